@@ -11,7 +11,7 @@ from typing import Literal
 from kws_tiny.audio.files import audio_in_folder
 from kws_tiny.errors import KwsError
 from kws_tiny.manifest import FIRST_KEYWORD_CLASS, MAX_CLASSES, SILENCE, UNKNOWN
-from kws_tiny.text import read_lines, word_key
+from kws_tiny.text import read_lines, unquoted, word_key
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
@@ -70,7 +70,8 @@ def _listed_splits(folder: Path, clips: Sequence[Clip]) -> dict[str, Split]:
     for split, name in SPLIT_LISTS.items():
         if (folder / name).is_file():
             lines = [
-                line.replace("\\", "/").removeprefix("./") for _, line in read_lines(folder / name)
+                unquoted(line).replace("\\", "/").removeprefix("./")
+                for _, line in read_lines(folder / name)
             ]
             listed = [speakers[line] for line in lines if line in speakers]
             if lines and not listed:

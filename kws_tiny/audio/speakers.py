@@ -1,6 +1,5 @@
 """Recordings by who speaks: Speech Commands, a folder for each speaker, or a list of trials."""
 
-import csv
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +7,15 @@ from pathlib import Path
 from kws_tiny.audio.corpus import Corpus, hashed_splits, read_corpus
 from kws_tiny.errors import KwsError
 from kws_tiny.manifest import SILENCE, UNKNOWN
-from kws_tiny.text import read_lines
+from kws_tiny.text import read_lines, splittings
 
 _VERDICTS = {
     "1": True,
+    "1.0": True,
     "target": True,
     "true": True,
     "0": False,
+    "0.0": False,
     "nontarget": False,
     "false": False,
 }
@@ -38,9 +39,7 @@ def read_trial_list(path: Path, folder: Path) -> list[tuple[bool, Path, Path]]:
     """Lines of `1 a.wav b.wav`, as VoxCeleb has them, or `a.wav b.wav target`, as Kaldi does."""
     trials = []
     for position, (number, line) in enumerate(read_lines(path)):
-        rows = (next(csv.reader([line], delimiter=each, skipinitialspace=True)) for each in "\t;, ")
-        filled = ([field.strip() for field in row if field.strip()] for row in rows)
-        fields = next((row for row in filled if len(row) == 3), line.split())
+        fields = next((row for _, row in splittings(line) if len(row) == 3), line.split())
         at = next((i for i in (0, -1) if fields[i].lower() in _VERDICTS), None)
         if not line.strip(",;") or (position == 0 and at is None and len(fields) == 3):
             continue  # a spreadsheet's empty row, or its header

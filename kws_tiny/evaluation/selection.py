@@ -46,7 +46,7 @@ def clips_to_evaluate(run: Run, data: Path, part: Part | None) -> tuple[ClipSet,
 
 
 def _keyword_key(name: str) -> str:
-    return word_key(name.replace("_", " ").replace("-", " "))
+    return word_key(name.replace("_", " ").replace("-", " ").replace(",", " ").rstrip(".!?"))
 
 
 def _labelled(path: Path, labels: Path, keywords: dict[str, int]) -> Recording:
