@@ -4,7 +4,8 @@ import pytest
 import soundfile
 import soxr
 
-from kws_tiny.audio.files import DamagedAudioError, Fingerprint, find_audio, read_audio
+from kws_tiny.audio import store
+from kws_tiny.audio.files import DamagedAudioError, Fingerprint, find_audio, read_audio, read_blocks
 from kws_tiny.audio.labels import read_labels
 from kws_tiny.audio.transcripts import without_keywords
 from kws_tiny.audio.words import fit_clip, word_span
@@ -102,6 +103,42 @@ def test_label_files_as_audacity_and_spreadsheets_save_them(tmp_path):
     path.write_text("2\t1\tyes")
     with pytest.raises(KwsError, match="line 1"):
         read_labels(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Start (s),End (s),Word\n1.5,2,go left\n,,\n",
+        '"start";"end";"label"\n1,5;2;"go left";a note\n',
+        "# by ear\n1,5 2 go left\n",
+        "1.5\t2\tgo left\ta note\n",
+    ],
+)
+def test_label_files_with_any_separator_a_header_or_notes(tmp_path, text):
+    (tmp_path / "take.txt").write_text(text)
+    assert read_labels(tmp_path / "take.txt") == [(1.5, 2, "go left")]
+
+
+@pytest.mark.parametrize("line", ["1\xa0204,25\t1\xa0205,0\tyes", "#DIV/0!\t2\tyes", "yes"])
+def test_a_label_that_could_be_misread_is_refused(tmp_path, line):
+    (tmp_path / "take.txt").write_text(line, encoding="utf-8")
+    with pytest.raises(KwsError, match="line 1"):
+        read_labels(tmp_path / "take.txt")
+
+
+def test_a_grown_corpus_decodes_little_again_and_reads_back_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "_MEAN_SHARD_FILES", 4)
+    paths = [write_wav(tmp_path / f"{n}.wav", CLIP[n : 2 * n + 9]) for n in range(200)]
+    paths[7].write_bytes(b"x")
+    store.AudioStore(paths[:100] + paths[101:190])
+    decoded = []
+    monkeypatch.setattr(store, "read_blocks", lambda p: decoded.append(p) or read_blocks(p))
+    grown = store.AudioStore(paths)
+    assert {paths[100], *paths[190:]} <= set(decoded)
+    assert len(decoded) < 120
+    assert (len(grown.damaged), grown.lengths[7]) == (1, 0)
+    for n in set(range(200)) - {7}:
+        np.testing.assert_array_equal(grown.read(n, 2), CLIP[n + 2 : 2 * n + 9])
 
 
 def test_transcripts_leave_out_whole_keywords_only(tmp_path):
