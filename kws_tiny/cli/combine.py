@@ -80,5 +80,6 @@ def join(
     """Run several wake words at once, over one front end."""
     from kws_tiny.workflows.join import join
 
-    result = join(models, out=out)
+    with progress_bars():
+        result = join(models, out=out)
     show(result, lambda _: f"{result.run} hears: {', '.join(result.keywords)}", as_json=as_json)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import typer
 
 from kws_tiny.progress import Progress
+
+_STARTED_S = time.monotonic()
 
 Result = TypeVar("Result")
 
@@ -26,11 +29,11 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars(*, waits_for_user: bool = False) -> Iterator[Progress]:
     """Progress on standard error: bars on a terminal, else a line every few seconds."""
     from kws_tiny.cli.progress import ProgressDisplay
 
-    with ProgressDisplay() as display:
+    with ProgressDisplay(time.monotonic() - _STARTED_S, waits_for_user=waits_for_user) as display:
         yield display.update
 
 

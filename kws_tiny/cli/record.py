@@ -33,7 +33,7 @@ def record(
 
     for stop in (signal.SIGINT, signal.SIGTERM):  # either saves, also in a script's background job
         signal.signal(stop, signal.default_int_handler)
-    with progress_bars() as progress:
+    with progress_bars(waits_for_user=True) as progress:
         result = record(
             word,
             out=out,

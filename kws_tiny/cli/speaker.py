@@ -35,7 +35,8 @@ def enroll(
     from kws_tiny.reports.speakers import render_enrolled
     from kws_tiny.workflows.enroll import enroll
 
-    result = enroll(model, files, name=name, profiles=profiles, overwrite=overwrite)
+    with progress_bars():
+        result = enroll(model, files, name=name, profiles=profiles, overwrite=overwrite)
     show(result, render_enrolled, as_json=as_json)
 
 
@@ -49,7 +50,9 @@ def verify(
     from kws_tiny.reports.speakers import render_verified
     from kws_tiny.workflows.enroll import verify
 
-    show(verify(model, file, profiles=profiles), render_verified, as_json=as_json)
+    with progress_bars():
+        result = verify(model, file, profiles=profiles)
+    show(result, render_verified, as_json=as_json)
 
 
 def forget(

@@ -3,12 +3,15 @@
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 import kws_tiny
+from kws_tiny.cli import progress
 from kws_tiny.cli.main import app
+from kws_tiny.quiet import quiet_native_output
 from tests.corpora import kws_json
 
 ROOT = Path(__file__).parents[2]
@@ -25,6 +28,19 @@ def test_help_imports_nothing_heavy():
 def test_each_command_is_a_documented_function(name):
     assert callable(getattr(kws_tiny, name))
     assert getattr(kws_tiny, name).__doc__
+
+
+def test_a_step_that_reports_nothing_still_shows_progress(monkeypatch, capfd):
+    monkeypatch.setattr(progress, "_FIRST_SIGN_S", 0)
+    monkeypatch.setattr(progress, "_LOG_INTERVAL_S", 0.01)
+
+    def shows(text):
+        return any(time.sleep(0.02) or text in capfd.readouterr().err for _ in range(1000))
+
+    with progress.ProgressDisplay() as display, quiet_native_output():
+        assert shows("Working...")
+        display.update("Training", 1, 4)
+        assert shows("Training: 25%")
 
 
 def test_the_demo_hears_its_keywords_and_no_others():
