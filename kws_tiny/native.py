@@ -14,7 +14,9 @@ import numpy as np
 from kws_tiny.errors import KwsError
 from kws_tiny.storage import cached_folder, digest, write_sources
 
-_FLAGS = ("-std=c99", "-O3", "-mcpu=native", "-g0", "-fPIC", "-shared")
+_FLAGS: tuple[str, ...] = ("-std=c99", "-O3", "-mcpu=native", "-g0", "-fPIC", "-shared")
+# Zig takes seconds to build its runtime library, and only Windows' stack probes need it.
+_FLAGS += () if sys.platform == "win32" else ("-rtlib=none",)
 _LIBRARY_NAME = "library.dll" if sys.platform == "win32" else "library.so"
 
 
