@@ -13,7 +13,6 @@ GATE, FIRST_STAGE, SECOND_STAGE, SPEAKER_CHECK = (
     "second stage",
     "speaker check",
 )
-GATE_MOST_RELEASED = 2
 UNMEASURED_DUTY = Duty(hours=0, awake_share=1, triggers_per_hour=360)
 _GATE_FLOOR_MS = 800
 _TAKE_MS = 1400
@@ -27,7 +26,7 @@ def warm_up_frames(manifest: Manifest) -> int:
     """After these, every stage can report a keyword."""
     return max(
         stage.window_frames + stage.interval_frames * stage.detector_settings.smoothing_steps
-        for stage in manifest.stages
+        for stage in manifest.classifiers
     )
 
 
@@ -70,8 +69,9 @@ def check_constants(run: Run) -> dict[str, int]:
 
 
 def take_frames(manifest: Manifest) -> int:
-    """How far back the speaker check hears."""
-    return _hops(manifest, _TAKE_MS) if manifest.speaker else 0
+    """How far back the speaker check hears. A second stage's wait must not push the word out."""
+    wait_ms = manifest.check.stage.wait_ms if manifest.check else 0
+    return _hops(manifest, _TAKE_MS + wait_ms) if manifest.speaker else 0
 
 
 def recent_frames(run: Run) -> int:

@@ -128,6 +128,8 @@ class Stage(Record):
     interval_frames: int = Field(ge=1)
     """Frames between decisions, on the host and on the device."""
     streamed: bool = False
+    wait_ms: int = Field(default=0, ge=0, le=500)
+    """How much later than the word's end it was trained to decide, having heard what follows."""
     clip_samples: int = Field(default=SAMPLE_RATE_HZ, ge=1, le=10 * SAMPLE_RATE_HZ)
     clip_rule: ClipRule | None = None
     detector: DetectorSettings | None = None
@@ -148,6 +150,10 @@ class Stage(Record):
     @property
     def words(self) -> tuple[str, ...]:
         return self.labels[FIRST_KEYWORD_CLASS:]
+
+    @property
+    def wait_samples(self) -> int:
+        return self.wait_ms * SAMPLE_RATE_HZ // 1000
 
     @property
     def detector_settings(self) -> DetectorSettings:
@@ -213,9 +219,12 @@ class Manifest(Record):
         if not (self.stages or self.speaker):
             raise ValueError("it has no model")
         if self.check:
-            timings = {(each.window_frames, each.interval_frames) for each in self.classifiers}
-            if len(self.stages) != 1 or len(timings) > 1:
-                raise ValueError("a second stage needs one first stage of its window and interval")
+            first, second = self.classifiers[0], self.check.stage
+            extra_frames = second.window_frames - first.window_frames
+            if len(self.stages) != 1 or first.interval_frames != second.interval_frames:
+                raise ValueError("a second stage needs one first stage of its interval")
+            if extra_frames < 0 or extra_frames % first.interval_frames:
+                raise ValueError("its window must be the first's, or longer by whole intervals")
             spoken = {
                 word for each in self.stages[0].detector_settings.keywords for word in each.words
             }

@@ -1,6 +1,7 @@
 """Tiny generated corpora, whose words are tone glides, and a way to run the `kws` program."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -43,7 +44,12 @@ def write_corpus(folder, *, speakers=40, takes=1, seed=0):
 def kws(*arguments, stdin=b""):
     command = [sys.executable, "-m", "kws_tiny", *map(str, arguments)]
     result = subprocess.run(command, input=stdin, capture_output=True)
-    return result.returncode, result.stdout.decode(), result.stderr.decode()
+    return result.returncode, result.stdout.decode(), without_progress(result.stderr.decode())
+
+
+def without_progress(errors):
+    """How many such lines a command prints depends on the computer's load."""
+    return re.sub(r"^(Working\.\.\.|[\w -]+: \d+%.*)\n", "", errors, flags=re.MULTILINE)
 
 
 def kws_json(*arguments, stdin=b""):

@@ -24,16 +24,27 @@ def lively_audio(seconds, seed=0):
 
 
 def random_run(
-    folder, *, streamed=False, words=("yes", "no"), keywords=None, channels=16, **detector
+    folder,
+    *,
+    streamed=False,
+    words=("yes", "no"),
+    keywords=None,
+    channels=16,
+    frames=21,
+    **detector,
 ):
     """Each threshold is set amid its word's scores on `lively_audio`, so it fires often."""
     labels = ("_silence_", "_unknown_", *words)
     if streamed:
-        graph = examples.residual_1d(21, channels, (3, 4), classes=len(labels))
+        graph = examples.residual_1d(frames, channels, (3, 4), classes=len(labels))
     else:
-        graph = examples.ds_cnn((21, 40), 8, strides=((2, 6), (1, 1)), classes=len(labels))
+        graph = examples.ds_cnn((frames, 40), 8, strides=((2, 6), (1, 1)), classes=len(labels))
     stage = Stage(
-        architecture="random", labels=labels, window_frames=21, interval_frames=2, streamed=streamed
+        architecture="random",
+        labels=labels,
+        window_frames=frames,
+        interval_frames=2,
+        streamed=streamed,
     )
     manifest = Manifest(frontend=FrontendSettings(hop_samples=320), stages=(stage,))
     run = Run(Path(folder), manifest, {}).with_stage(stage, {"int8": write_graph(graph)})

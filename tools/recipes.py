@@ -22,9 +22,9 @@ from tools.model_figures import HOMOPHONES
 _SHIPPED = Path(__file__).parents[1] / "kws_tiny" / "shipped"
 _VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
 _DETECTORS: dict[str, dict[str, Any]] = {
-    "commands": {"model": "stream-l", "target_fa": 10, "epochs": 140},
+    "commands": {"model": "stream-2d", "target_fa": 10, "epochs": 130},
     "marvin": {"model": "stream-m", "keywords": ["marvin"], "target_fa": 1},
-    "marvin-check": {"model": "stream-l", "keywords": ["marvin"], "target_fa": 1, "seed": 1},
+    "marvin-check": {"model": "stream-check", "keywords": ["marvin"], "target_fa": 1, "seed": 1},
     "alexa": {"phrase": "alexa", "voices": _VOICES},
 }
 
@@ -56,6 +56,10 @@ def main(
                 speech = speech.with_name("dev-clean-without-homophones.txt")
                 speech.write_text("\n".join(map(str, kept)))
             kws_tiny.train(**common, **_DETECTORS[name], negatives=[speech])
+            if name == "marvin-check":
+                # A second round, on examples and negatives that the first has not seen.
+                first, out = out, out.with_name(f"{name}-2")
+                kws_tiny.train(from_run=first, out=out, epochs=36, seed=2, progress=progress)
             kws_tiny.quantize(out, progress=progress)
     ship(out, name)
 

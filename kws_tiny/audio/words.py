@@ -8,19 +8,33 @@ _FRAME_SAMPLES = SAMPLE_RATE_HZ // 100
 _LONGEST_PAUSE_FRAMES = 25
 _BELOW_PEAK_DB = 25
 _ABOVE_NOISE_DB = 8
+_STILL_LOUD_SHARE = 0.1
+
+
+def _frame_power(pcm: np.ndarray) -> np.ndarray:
+    frames = pcm[: len(pcm) // _FRAME_SAMPLES * _FRAME_SAMPLES].reshape(-1, _FRAME_SAMPLES)
+    return frames.astype(np.float32).var(axis=1)
+
+
+def quietest_cuts(speech: np.ndarray) -> tuple[int, int]:
+    """The quietest moment of its first third, and of its last."""
+    power = _frame_power(speech)
+    if not (third := len(power) // 3):
+        return 0, len(speech)
+    last = len(power) - third + int(power[-third:].argmin())
+    return int(power[:third].argmin()) * _FRAME_SAMPLES, (last + 1) * _FRAME_SAMPLES
 
 
 def word_span(pcm: np.ndarray) -> tuple[int, int]:
     """The first sample of the loudest stretch of sound, and the one after its last."""
-    frames = pcm[: len(pcm) // _FRAME_SAMPLES * _FRAME_SAMPLES].reshape(-1, _FRAME_SAMPLES)
-    power = frames.astype(np.float32).var(axis=1)
+    power = _frame_power(pcm)
     if len(power) < 5 or not power.any():
         return 0, len(pcm)
     # The median of three drops a click, which would otherwise be the peak.
-    level_db = 10 * np.log10(
-        np.median([np.roll(power, shift) for shift in (-1, 0, 1)], axis=0) + 1e-3
-    )
-    noise_db = np.percentile(level_db[power > 0], 10)
+    neighbours = power.take(np.arange(len(power))[:, None] + (-1, 0, 1), mode="wrap")
+    level_db = 10 * np.log10(np.sort(neighbours)[:, 1] + 1e-3)
+    ranked_db = np.sort(level_db[power > 0])
+    noise_db = np.interp(0.1 * (len(ranked_db) - 1), range(len(ranked_db)), ranked_db)
     floor_db = min(
         max(level_db.max() - _BELOW_PEAK_DB, noise_db + _ABOVE_NOISE_DB), level_db.max() - 6
     )
@@ -44,3 +58,10 @@ def fit_clip(pcm: np.ndarray, count: int = SAMPLE_RATE_HZ) -> np.ndarray:
         return cut(pcm, 0, count)
     middle = sum(word_span(pcm)) // 2
     return cut(pcm, min(max(middle - count // 2, 0), len(pcm) - count), count)
+
+
+def is_cut_off(pcm: np.ndarray) -> bool:
+    """Whether the clip ends while its word is still loud."""
+    power, (_, end) = _frame_power(pcm), word_span(pcm)
+    at_the_end = end == len(power) * _FRAME_SAMPLES > 0
+    return at_the_end and bool(power[-1] > _STILL_LOUD_SHARE * power.max())

@@ -33,8 +33,8 @@ def train(
     model: Annotated[
         str | None,
         typer.Option(
-            help="ds-cnn (default), ds-cnn-m, ds-cnn-l, dnn, stream-s, stream-m (a phrase's "
-            "default), stream-l, auto, or FILE.py:FUNCTION."
+            help="ds-cnn (default), ds-cnn-m, ds-cnn-l, dnn, stream-s, stream-m, stream-l (a "
+            "phrase's default), stream-2d, stream-check, auto, or FILE.py:FUNCTION."
         ),
     ] = None,
     keywords: Annotated[
@@ -122,5 +122,6 @@ def say(
     from kws_tiny.reports.train import render_say
     from kws_tiny.workflows.phrase import say
 
-    result = say(phrase, out=out, pronunciation=pronunciation, voices=voices or ())
+    with progress_bars():
+        result = say(phrase, out=out, pronunciation=pronunciation, voices=voices or ())
     show(result, render_say, as_json=as_json)

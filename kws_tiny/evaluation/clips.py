@@ -95,7 +95,7 @@ def measure_clips(
     columns = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for batch in _batches(clips):
-            audio = [clip_audio(clip.pcm, stage.clip_samples) for clip in batch]
+            audio = [clip_audio(clip.pcm, stage) for clip in batch]
             jobs = [pool.submit(_hear_each, each, audio) for each in (host, device) if each]
             in_float = np.stack([float_model.posteriors(pcm) for pcm in audio])
             on_host, on_device = jobs[0].result(), jobs[-1].result()

@@ -11,7 +11,7 @@ from kws_tiny.evaluation.sweep import Rise, rises, tally, verdict
 from kws_tiny.evaluation.tuning import Curve, allowed_false_accepts, lowest_within, with_target
 from kws_tiny.manifest import SCORE_ONE
 from kws_tiny.run import Run
-from kws_tiny.scoring import Scorer, classifiers, refractory_steps, score_config
+from kws_tiny.scoring import ScoreConfig, Scorer, classifiers, refractory_steps, score_config
 
 _TRIGGER_THRESHOLDS = (32, 48, 64, 96, 128, 192, 256, 384, 512, 640, 768, 896, 960)
 _FIRST_QUARTERS = (0, 1, 2)
@@ -32,11 +32,17 @@ class Verdicts:
         self._refractory = refractory_steps(run, run.only_stage)
         self._configs = [score_config(run, stage) for stage in classifiers(run)]
         posteriors = (stream.posteriors, stream.chain.later_scores[0])
-        size = self._delay + 1
         self._peaks_ahead = [
-            ndimage.maximum_filter1d(Scorer(config).score(each), size, 0, origin=-(size // 2))
+            self._highest_ahead(config, each)
             for config, each in zip(self._configs, posteriors, strict=True)
         ]
+
+    def _highest_ahead(self, config: ScoreConfig, posteriors: np.ndarray) -> np.ndarray:
+        """From each step to its verdict. A stage has no score until its windows have filled."""
+        scores = Scorer(config).score(posteriors)[config.smoothing_steps - 1 :]
+        scores = np.pad(scores, ((len(self.stream.posteriors) - len(scores), 0), (0, 0)))
+        size = self._delay + 1
+        return ndimage.maximum_filter1d(scores, size, 0, origin=-(size // 2))
 
     def triggers(self, threshold: int) -> np.ndarray:
         """Rows of a step and a keyword."""

@@ -14,7 +14,7 @@ from kws_tiny.evaluation.sources import Recording, Source, SpokenClip
 from kws_tiny.evaluation.stream import stream_features
 from kws_tiny.evaluation.tuning import lowest_within, measure_curve
 from kws_tiny.frontend import Frontend, FrontendSettings
-from kws_tiny.manifest import ClipRule
+from kws_tiny.manifest import ClipRule, Stage
 from kws_tiny.run import Run
 
 STREAM_HOURS = 8
@@ -24,16 +24,16 @@ _DECISIONS_PER_ROW = 200
 _CLIP_TAIL_SAMPLES = 4800
 
 
-def clip_audio(pcm: np.ndarray, clip_samples: int) -> np.ndarray:
+def clip_audio(pcm: np.ndarray, stage: Stage) -> np.ndarray:
     """A one-second clip as a stage hears it: amid silence if it needs more, most of it before."""
-    extra = clip_samples - len(pcm)
-    return cut(pcm, min(extra, _CLIP_TAIL_SAMPLES) - extra, clip_samples)
+    extra = stage.clip_samples - len(pcm)
+    return cut(pcm, min(extra, _CLIP_TAIL_SAMPLES + stage.wait_samples) - extra, stage.clip_samples)
 
 
 class Validation:
-    def __init__(self, clips: ClipSet, settings: FrontendSettings, clip_samples: int) -> None:
+    def __init__(self, clips: ClipSet, settings: FrontendSettings, stage: Stage) -> None:
         frontend = Frontend(settings)
-        rows = [(frontend.features(clip_audio(c.pcm, clip_samples)), c.label) for c in clips]
+        rows = [(frontend.features(clip_audio(c.pcm, stage)), c.label) for c in clips]
         self.features, self.labels = (np.array(column) for column in zip(*rows, strict=True))
 
     def fit(self, predict: Callable[[np.ndarray], np.ndarray]) -> tuple[ClipRule | None, float]:

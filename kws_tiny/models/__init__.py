@@ -27,6 +27,8 @@ class Architecture:
     convolutional: bool = False
     """The network takes any number of frames, and returns (batch, decisions, classes) logits, one
     decision every `interval_frames`. It is trained for the stream, not the clip."""
+    wait_ms: int = 0
+    """For a convolutional second stage: how long after a word it goes on listening."""
 
     @property
     def frontend(self) -> FrontendSettings:
@@ -39,6 +41,7 @@ class Architecture:
             labels=labels,
             window_frames=self.window_frames,
             interval_frames=self.interval_frames,
+            wait_ms=self.wait_ms,
             clip_samples=window + SAMPLE_RATE_HZ
             if self.convolutional
             else max(window, SAMPLE_RATE_HZ),
@@ -54,15 +57,18 @@ def _built_in(function: str, **options: object) -> Network:
     return network
 
 
-def _streaming(*blocks: tuple[int, int], epochs: int = 60) -> Architecture:
-    """A decision every 60 ms, on the last 1.4 seconds."""
+def _streaming(
+    *blocks: tuple[int, int], planar: bool = False, epochs: int = 60, wait_ms: int = 0
+) -> Architecture:
+    """A decision every 60 ms, on the last 1.4 seconds, or 2 for a second stage."""
     return Architecture(
-        _built_in("streaming", blocks=blocks),
-        window_frames=5 + 3 * sum(taps - 1 for _, taps in blocks),
+        _built_in("streaming", blocks=blocks, planar=planar),
+        window_frames=5 + 3 * planar + 3 * sum(taps - 1 for _, taps in blocks),
         hop_samples=320,
         interval_frames=3,
         epochs=epochs,
         convolutional=True,
+        wait_ms=wait_ms,
     )
 
 
@@ -76,7 +82,11 @@ ARCHITECTURES = {
     "ds-cnn-l": Architecture(_built_in("ds_cnn", stem=128, early=(192,) * 3, late=(276,) * 6)),
     "stream-s": _streaming((48, 3), (48, 5), (48, 7), (48, 11)),
     "stream-m": _streaming(*ENCODER_BLOCKS, (88, 7), (88, 7)),
-    "stream-l": _streaming(*ENCODER_BLOCKS, *[(168, 4)] * 4, epochs=80),
+    "stream-l": _streaming(*ENCODER_BLOCKS, *[(128, 4)] * 4),
+    "stream-2d": _streaming(*[(104, 3)] * 3, (104, 4), *[(160, 4)] * 4, planar=True, epochs=80),
+    "stream-check": _streaming(
+        *[(104, 3), (104, 5)] * 2, *[(144, 7)] * 3, planar=True, epochs=80, wait_ms=300
+    ),
 }
 
 

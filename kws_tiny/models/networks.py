@@ -47,14 +47,25 @@ def ds_cnn(
     return layers.Dense(class_count)(layers.GlobalAveragePooling2D()(hidden))
 
 
-def streaming(features: Any, class_count: int, *, blocks: Sequence[tuple[int, int]]) -> Any:
+def _planar_stem(features: Any) -> Any:
+    """Filters that slide over the bands too, so what one voice teaches holds for higher ones."""
+    hidden = normalized_relu(layers.Conv2D(32, (5, 6), strides=(3, 2), use_bias=False)(features))
+    hidden = normalized_relu(layers.Conv2D(32, (2, 4), strides=(1, 2), use_bias=False)(hidden))
+    return layers.Reshape((-1, 1, hidden.shape[2] * hidden.shape[3]))(hidden)
+
+
+def _linear_stem(features: Any, channels: int) -> Any:
+    hidden = layers.Reshape((-1, 1, BANDS))(features)
+    return normalized_relu(layers.Conv2D(channels, (5, 1), strides=(3, 1), use_bias=False)(hidden))
+
+
+def streaming(
+    features: Any, class_count: int, *, blocks: Sequence[tuple[int, int]], planar: bool
+) -> Any:
     """Residual depthwise-separable blocks over time, with the bands as channels, after TC-ResNet
     and MatchboxNet. Nothing is padded, so each step computes one new column a layer.
-    `blocks` gives each one's channels and taps."""
-    hidden = layers.Reshape((-1, 1, BANDS))(features)
-    hidden = normalized_relu(
-        layers.Conv2D(blocks[0][0], (5, 1), strides=(3, 1), use_bias=False)(hidden)
-    )
+    `blocks` gives each one's channels and taps. `planar` puts two 2-D convolutions first."""
+    hidden = _planar_stem(features) if planar else _linear_stem(features, blocks[0][0])
     for channels, count in blocks:
         if channels != hidden.shape[-1]:
             hidden = normalized_relu(layers.Conv2D(channels, 1, use_bias=False)(hidden))

@@ -22,8 +22,8 @@ from kws_tiny.storage import cached_folder, digest
 from kws_tiny.synthesis import script
 from kws_tiny.synthesis.voices import Voice
 
-PHRASE_FOLDER = "phrase"
-_TAKES = {"phrase": 1500, "near misses": 900, "words": 900, "sentences": 250}
+PHRASE_FOLDER, NEAR_MISSES_FOLDER = "phrase", "near misses"
+_TAKES = {PHRASE_FOLDER: 1500, NEAR_MISSES_FOLDER: 900, "words": 900, "sentences": 250}
 
 
 def speak(voice: Voice, text: str, rng: np.random.Generator) -> tuple[str, np.ndarray]:
@@ -100,7 +100,7 @@ def synthesize_phrase(
     return (
         _synthesize(PHRASE_FOLDER, speakers, lambda _: pronunciation, pronunciation, progress),
         _synthesize(
-            "near misses",
+            NEAR_MISSES_FOLDER,
             speakers,
             lambda rng: script.near_miss(rng, pronunciation, language),
             pronunciation,

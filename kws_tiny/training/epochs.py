@@ -8,7 +8,7 @@ from kws_tiny.audio import augment, words
 from kws_tiny.frontend import BANDS, FEATURE_SCALE, FrontendSettings
 from kws_tiny.manifest import FIRST_KEYWORD_CLASS, Stage
 from kws_tiny.storage import digest
-from kws_tiny.training import examples, sounds, stream_examples, surroundings
+from kws_tiny.training import examples, mixes, sounds, stream_examples, surroundings
 from kws_tiny.training.examples import NO_KEYWORD, ClipExamples, Examples
 from kws_tiny.training.feature_cache import ahead, cached_set, code_key
 from kws_tiny.training.material import Material
@@ -56,8 +56,8 @@ class Epochs:
         set_bytes = self.steps * BATCH_SIZE * self._source.frames * BANDS
         self._set_count = self._stream.mix.sets if self._stream else _CACHE_BYTES // set_bytes or 1
         self._masked_share = self._stream.mix.masked_share if self._stream else _MASKED_SHARE
-        code = code_key(augment, words, sounds, surroundings, examples, stream_examples)
-        shape = (self._source.frames, stage.interval_frames * for_stream, self.steps)
+        code = code_key(augment, words, sounds, surroundings, examples, mixes, stream_examples)
+        shape = (self._source.frames, stage.interval_frames * for_stream, stage.wait_ms, self.steps)
         self.key = digest(material.key, frontend, shape, seed, code)
 
     def _cached(
@@ -74,9 +74,8 @@ class Epochs:
         if not (stream := self._stream):
             return self.examples(epoch), []
         numbers = range(epoch // 2, epoch // 2 + _MINED_SETS)
-        sets = [
-            self._cached(2, n, lambda rng: stream.negatives(rng, 4 * self.steps)) for n in numbers
-        ]
+        count = stream.mix.negatives_per_step * self.steps
+        sets = [self._cached(2, n, lambda rng: stream.negatives(rng, count)) for n in numbers]
         return self.examples(epoch), [each.features for each in sets]
 
     def __call__(self, numbers: range, predict: Predict) -> Iterator[Iterator[Examples]]:

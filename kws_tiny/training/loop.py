@@ -14,6 +14,7 @@ from kws_tiny.models.networks import ZeroSum
 from kws_tiny.progress import Progress
 from kws_tiny.storage import replacing
 from kws_tiny.training.epochs import Epochs, Predict
+from kws_tiny.training.fast_layers import faster_twin
 from kws_tiny.training.objective import clip_loss, slide, stream_loss
 
 _WEIGHT_DECAY = 0.05
@@ -89,14 +90,13 @@ def fit(
     schedule: Schedule,
 ) -> None:
     """Train a classifier, and leave it with the weights that `score` rated highest."""
-    predict, objective = (
-        predictor(model, interval_frames),
-        stream_loss if epochs.for_stream else clip_loss,
-    )
+    twin = faster_twin(model)
+    predict = predictor(twin, interval_frames)
+    objective = stream_loss if epochs.for_stream else clip_loss
     descend(
         model,
         lambda features, labels: objective(
-            slide(model, features, interval_frames, training=True), labels
+            slide(twin, features, interval_frames, training=True), labels
         ),
         lambda numbers: epochs(numbers, predict),
         steps=epochs.steps,
@@ -145,8 +145,8 @@ def descend(
             if not np.isfinite(step(*batch)):
                 raise KwsError("The loss is no longer a number. Add normalization to the network.")
             progress("Training", done, total_steps)
-        # While the learning rate is high no epoch is the best, so few of those are scored.
-        if epoch >= 0.75 * (epoch_count - 1) or epoch % 5 == 4:
+        # While the learning rate is high, an epoch scores best only by luck.
+        if epoch >= 0.75 * (epoch_count - 1):
             epoch_score = score()
             if epoch_score >= best_score:
                 best_score, best_weights = epoch_score, model.get_weights()

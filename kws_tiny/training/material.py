@@ -53,6 +53,7 @@ class Material:
     validation_fingerprints: set[int]
     validation_negatives: list[Path]
     notes: list[str]
+    is_synthetic: bool
 
     @property
     def validation(self) -> ClipSet:
@@ -145,6 +146,7 @@ def gather_material(
         {store.fingerprints[index] for index, clip in usable if clip.split == "validation"},
         sorted(validation_negatives),
         notes,
+        bool(synthetic),
     )
 
 

@@ -1,18 +1,20 @@
 """Random words, speech and noise from the training material."""
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from kws_tiny.audio import augment
 from kws_tiny.audio.files import origins
-from kws_tiny.audio.words import word_span
+from kws_tiny.audio.words import is_cut_off, word_span
 from kws_tiny.frontend import SAMPLE_RATE_HZ
 from kws_tiny.manifest import FIRST_KEYWORD_CLASS, SILENCE, UNKNOWN
 from kws_tiny.training.material import Material, Pool
 
 _LONGEST_CLIP_SAMPLES = 30 * SAMPLE_RATE_HZ
 _SAVED_ERROR_WEIGHT = 10
+_PROBED_CLIPS = 500
+STEADY_SHARE = 0.15
 
 Spoken = tuple[np.ndarray, int, int]
 """Audio, and its word's start and end."""
@@ -35,8 +37,10 @@ class Noise:
     def __init__(self, pool: Pool) -> None:
         self._pool, self._draw = pool, Draw(pool.indices, pool.lengths)
 
-    def __call__(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        if not len(self._draw) or rng.random() < 0.15:
+    def __call__(
+        self, rng: np.random.Generator, count: int, steady_share: float = STEADY_SHARE
+    ) -> np.ndarray:
+        if not len(self._draw) or rng.random() < steady_share:
             return augment.coloured_noise(rng, count, exponent=int(rng.integers(3)))
         return augment.looped(piece(rng, self._pool, self._draw(rng), count), 0, count)
 
@@ -58,6 +62,13 @@ class Sounds:
 
     def _clip(self, index: int) -> np.ndarray:
         return self._material.clips.store.read(index, count=_LONGEST_CLIP_SAMPLES)
+
+    @cached_property
+    def cut_off_share(self) -> float:
+        """Of clips that end within their word, for the keyword with the most of them."""
+        rng, keywords = np.random.default_rng(0), self._by_class[FIRST_KEYWORD_CLASS:]
+        probes = ((self._clip(draw(rng)) for _ in range(_PROBED_CLIPS)) for draw in keywords)
+        return max(sum(map(is_cut_off, clips)) for clips in probes) / _PROBED_CLIPS
 
     @property
     def has_unknown_words(self) -> bool:
@@ -88,9 +99,11 @@ class Sounds:
         """At most `count` samples of the negatives."""
         return piece(rng, self._material.negatives, self._speech(rng), count)
 
-    def background(self, rng: np.random.Generator, count: int) -> np.ndarray:
+    def background(
+        self, rng: np.random.Generator, count: int, quietest_dbfs: float = -95
+    ) -> np.ndarray:
         """Noise alone, from digital silence up to loud."""
-        level = augment.FULL_SCALE * augment.gain_factor(rng.uniform(-95, -8))
+        level = augment.FULL_SCALE * augment.gain_factor(rng.uniform(quietest_dbfs, -8))
         return augment.at_rms(self.noise(rng, count), level * (rng.random() > 0.03))
 
 

@@ -1,60 +1,24 @@
 """Examples for a model that listens all the time: a few decisions each, aligned to a word's end."""
 
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
 from kws_tiny.audio import augment
 from kws_tiny.audio.files import to_pcm
-from kws_tiny.audio.words import cut
+from kws_tiny.audio.words import cut, quietest_cuts
 from kws_tiny.frontend import SAMPLE_RATE_HZ, Frontend, FrontendSettings
 from kws_tiny.manifest import Stage
 from kws_tiny.training.examples import NO_KEYWORD, Examples
 from kws_tiny.training.material import Material
+from kws_tiny.training.mixes import mix_for
 from kws_tiny.training.sounds import Sounds, Spoken
-from kws_tiny.training.surroundings import Harshness, Surroundings
+from kws_tiny.training.surroundings import Surroundings
 
 _DECISIONS_S = 0.3
 _LAST_DECISION_AFTER_WORD_S = (0.24, 0.32)
 _NEGATIVE_S = 8
 _CROSSFADE_SAMPLES = 240
-
-
-@dataclass(frozen=True)
-class Mix:
-    """How hard the examples are. Each share is of the examples that could have it."""
-
-    keyword_share: float
-    spliced_keyword_share: float
-    near_miss_share: float
-    part_of_word: tuple[float, float]
-    """How much of a keyword is still no keyword."""
-    harshness: Harshness
-    masked_share: float
-    sets: int
-    """Of examples, which the epochs take turns over. One costs more to draw than to train on."""
-
-
-_WAKE_WORD = Mix(
-    keyword_share=0.35,
-    spliced_keyword_share=0.2,
-    near_miss_share=0.15,
-    part_of_word=(0.2, 0.5),
-    harshness=Harshness(),
-    masked_share=0.8,
-    sets=12,
-)
-# Commands are short and alike: half of one, or a splice, is often another.
-_COMMANDS = Mix(
-    keyword_share=0.66,
-    spliced_keyword_share=0,
-    near_miss_share=0,
-    part_of_word=(0.15, 0.35),
-    harshness=Harshness(room_share=0.12, noise_share=0.6, snr_db=(3, 15, 60)),
-    masked_share=0.4,
-    sets=22,
-)
 
 
 def _samples(rng: np.random.Generator, shortest_s: float, longest_s: float) -> int:
@@ -89,7 +53,8 @@ class StreamExamples:
         steps = round(_DECISIONS_S * SAMPLE_RATE_HZ / frontend.hop_samples / stage.interval_frames)
         self.frames = stage.window_frames + steps * stage.interval_frames
         self._count = frontend.samples_for(self.frames)
-        self.mix = _WAKE_WORD if len(stage.words) == 1 else _COMMANDS
+        self._wait_samples = stage.wait_samples
+        self.mix = mix_for(material, stage)
         self._surroundings = Surroundings(self._sounds.noise, self.mix.harshness)
 
     def draw(self, rng: np.random.Generator, count: int) -> Examples:
@@ -106,29 +71,64 @@ class StreamExamples:
         return Examples(np.stack(features), np.full(count, NO_KEYWORD))
 
     def _example(self, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-        sounds, after_word = self._sounds, _samples(rng, *_LAST_DECISION_AFTER_WORD_S)
+        sounds = self._sounds
+        after_word = self._wait_samples + _samples(rng, *_LAST_DECISION_AFTER_WORD_S)
         if rng.random() < self.mix.keyword_share:
             label = sounds.keyword_class(rng)
             word = sounds.word(rng, label)
             # Keywords are spliced too, or the joint alone would give the near misses away.
             if rng.random() < self.mix.spliced_keyword_share:
                 word = _spliced(word, sounds.word(rng, label), rng.uniform(0.3, 0.7))
+            else:
+                word = self._at_times_cut_off(rng, word)
             return self._scene(rng, *word, after_word), label
         kind = rng.random()
         if kind < self.mix.near_miss_share:
             return self._scene(rng, *self._near_miss(rng), after_word), NO_KEYWORD
         if kind < 0.5:
-            word = sounds.other_word(rng, backwards=rng.random() < 0.08)
-            return self._scene(rng, *word, after_word), sounds.unknown_class
+            return self._scene(rng, *self._unknown(rng), after_word), sounds.unknown_class
         if kind < 0.68:
             word = sounds.other_word(rng, backwards=False)
             return self._scene(rng, *word, _samples(rng, -0.2, 1.2)), NO_KEYWORD
         if kind < 0.88:
             return self._part_of_keyword(rng), NO_KEYWORD
-        noise = sounds.background(rng, self._count)
-        if rng.random() < 0.5:
-            noise = cut(noise[:SAMPLE_RATE_HZ], -_samples(rng, 0.3, 1.7), self._count)
-        return noise, sounds.silence_class
+        if rng.random() < 0.4:
+            return sounds.background(rng, self._count), sounds.silence_class
+        return self._bursts(rng, self._count), sounds.silence_class
+
+    def _bursts(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Noises that start and stop, as words do."""
+        audio, at = np.zeros(count, np.float32), _samples(rng, -0.5, 1.5)
+        while at < count:
+            noise = self._sounds.background(rng, _samples(rng, 0.3, 1.3), quietest_dbfs=-50)
+            audio += cut(noise, -at, count)
+            at += len(noise) + _samples(rng, 0.3, 1.2)
+        return audio
+
+    def _unknown(self, rng: np.random.Generator) -> Spoken:
+        """A corpus has few other words, so some are made up."""
+        sounds, kind = self._sounds, rng.random()
+        if sounds.has_speech and kind < 0.25:
+            audio = self._syllables(rng)
+            return audio, 0, len(audio)
+        word = sounds.other_word(rng, backwards=kind > 0.92)
+        if 0.25 < kind < 0.45:
+            return _spliced(word, sounds.other_word(rng, backwards=False), rng.uniform(0.25, 0.6))
+        return self._at_times_cut_off(rng, word)
+
+    def _at_times_cut_off(self, rng: np.random.Generator, word: Spoken) -> Spoken:
+        if not self.mix.cuts_off or rng.random() >= min(0.15, 3 * self._sounds.cut_off_share):
+            return word
+        audio, start, end = word
+        end = start + max(1, int(rng.uniform(0.25, 0.85) * (end - start)))
+        return audio[:end], start, end
+
+    def _syllables(self, rng: np.random.Generator) -> np.ndarray:
+        """A word's length of running speech, cut where it is quietest, to stand alone."""
+        speech = self._sounds.speech(rng, _samples(rng, 0.6, 1.1))
+        start, end = quietest_cuts(speech)
+        audio = augment.change_speed(speech[start:end], rng.uniform(0.8, 1.1))
+        return _fade_out(_fade_out(audio[::-1], _CROSSFADE_SAMPLES)[::-1], _samples(rng, 0.02, 0.1))
 
     def _near_miss(self, rng: np.random.Generator) -> Spoken:
         """At most half of a keyword, and the rest of another word."""
@@ -152,7 +152,8 @@ class StreamExamples:
         if kind < 0.75:
             # A voice takes a moment to die away.
             broken = _fade_out(audio[: start + part], _samples(rng, 0.05, 0.15))
-            return self._scene(rng, broken, start, start + part, _samples(rng, 0.1, 0.6))
+            after_word = self._wait_samples + _samples(rng, 0.1, 0.6)
+            return self._scene(rng, broken, start, start + part, after_word)
         return self._scene(rng, audio[end - part :], 0, part, _samples(rng, 0.2, 0.8))
 
     def _scene(
@@ -162,7 +163,9 @@ class StreamExamples:
         count, level = self._count, augment.rms(clip[start:end])
         offset = count - after_word - end
         audio = cut(clip, -offset, count)
-        for chance, is_before in ((0.12, True), (0.12, False)):
+        # Were a cut-off word followed by speech, it would be like any word that starts the same.
+        stops = self.mix.cuts_off and len(clip) - end < _CROSSFADE_SAMPLES
+        for chance, is_before in ((0.12, True), (0.12 * (not stops), False)):
             if rng.random() < chance:
                 speech = augment.at_rms(
                     self._talk(rng, SAMPLE_RATE_HZ), level * rng.uniform(0.3, 1)
@@ -181,10 +184,12 @@ class StreamExamples:
     def _negative(self, rng: np.random.Generator) -> np.ndarray:
         sounds, count, kind = self._sounds, _NEGATIVE_S * SAMPLE_RATE_HZ, rng.random()
         if kind < 0.06:
-            return sounds.background(rng, count)
+            return sounds.background(rng, count) if kind < 0.02 else self._bursts(rng, count)
         pieces, missing = [], count
         while missing > 0:
-            if sounds.has_speech and kind > 0.25:
+            if sounds.has_speech and kind > 1 - self.mix.mined_syllables_share:
+                piece = self._syllables(rng)
+            elif sounds.has_speech and kind > 0.25:
                 piece = augment.change_speed(sounds.speech(rng, count), rng.uniform(0.82, 1.2))
                 # Shuffled or backwards, speech holds sound sequences that a small corpus lacks.
                 if rng.random() < 0.4:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kws_tiny.audio import augment
-from kws_tiny.training.sounds import Noise
+from kws_tiny.training.sounds import STEADY_SHARE, Noise
 
 _ROOMS = 200
 
@@ -14,6 +14,8 @@ _ROOMS = 200
 class Harshness:
     room_share: float = 0.25
     noise_share: float = 0.75
+    steady_share: float = STEADY_SHARE
+    """Of the noises, those that are hiss or rumble. Few recorded ones mask a word as fans do."""
     snr_db: tuple[float, float, float] = (0, 12, 60)
     """The lowest, the likeliest and the highest."""
     direct_db: tuple[float, float] = (-3, 15)
@@ -36,6 +38,7 @@ class Surroundings:
         if rng.random() < self._harshness.noise_share:
             snr_db = rng.triangular(*self._harshness.snr_db)
             audio += augment.at_rms(
-                self._noise(rng, len(audio)), level * augment.gain_factor(-snr_db)
+                self._noise(rng, len(audio), self._harshness.steady_share),
+                level * augment.gain_factor(-snr_db),
             )
         return audio * np.float32(augment.gain_factor(rng.triangular(-30, 0, 12)))

@@ -46,7 +46,7 @@ def _sharing_front_end(run: Run, model: str | Path) -> Run:
     if other.manifest.frontend != run.manifest.frontend:
         raise KwsError(
             f"{model} has another front end than the first stage. Use models of one family, such "
-            "as stream-m and stream-l; `kws train-speaker --for RUN` matches a speaker model."
+            "as stream-m and stream-check; `kws train-speaker --for RUN` matches a speaker model."
         )
     return replace(other, contents={**other.contents, **run.contents})
 
@@ -54,7 +54,8 @@ def _sharing_front_end(run: Run, model: str | Path) -> Run:
 def _with_check(run: Run, model: str | Path) -> Run:
     second = _sharing_front_end(run, model)
     second.int8_model(second.only_stage)
-    delay_steps = math.ceil(round(_DELAY_S / run.interval_s(run.only_stage), 6))
+    delay_s = _DELAY_S + second.only_stage.wait_ms / 1000
+    delay_steps = math.ceil(round(delay_s / run.interval_s(run.only_stage), 6))
     check = Check(stage=second.only_stage, trigger_threshold=0.5, delay_steps=delay_steps)
     try:
         return replace(run, contents=second.contents).with_parts(check=check)

@@ -14,7 +14,7 @@ from kws_tiny.synthesis.espeak import espeak
 from kws_tiny.workflows.detect import KeywordHeard, detect
 from kws_tiny.workflows.flash import Flashed, flash
 
-_SPOKEN = ("yes", "left", "banana", "stop", "right", "window", "down")
+_SPOKEN = ("yes", "left", "banana", "stop", "right", "window", "off")
 _NOISE_RMS = 20
 
 

@@ -33,7 +33,9 @@ def require_fit(run: Run, board: str | Path) -> None:
 def largest_architecture(board: str | Path, class_count: int) -> str:
     """Of the built-in architectures that fit, the one with the most MACs in a window."""
     find_target(board, load_catalogue())  # a misspelt name need not wait for TensorFlow
-    runs = {name: untrained_run(name, class_count) for name in ARCHITECTURES}
+    built = {name: untrained_run(name, class_count) for name in ARCHITECTURES}
+    # One that waits is a second stage.
+    runs = {name: run for name, run in built.items() if not run.only_stage.wait_ms}
     macs = {name: count_subject(subject_of_run(run)).macs for name, run in runs.items()}
     verdicts = {}
     for name in sorted(runs, key=lambda each: -macs[each]):

@@ -24,6 +24,7 @@ from kws_tiny.manifest import Recipe
 from kws_tiny.progress import Progress, no_progress
 from kws_tiny.run import Run, changing, find_run, open_run, pack_fingerprints
 from kws_tiny.schedule import with_int8_model
+from kws_tiny.synthesis.corpus import NEAR_MISSES_FOLDER
 from kws_tiny.training.epochs import Epochs
 from kws_tiny.training.inputs import gather
 from kws_tiny.training.material import Material
@@ -31,6 +32,8 @@ from kws_tiny.training.material import Material
 _CALIBRATION_WINDOWS = 500
 _ERROR_WINDOWS = 32
 _WRONG_WORD_SHARE = 0.003
+_SYNTHETIC_SMOOTHING_STEPS = 5
+"""On real voices such a model's peaks are low, and differ from its false ones by their width."""
 _QAT_EPOCHS, _QAT_LEARNING_RATE = 4, 0.0002
 
 
@@ -57,12 +60,12 @@ class QuantizeResult:
     """Whether the validation keywords are synthesized."""
 
 
-def _within_target(run: Run, words: Stream, speech: Stream, target_fa: float) -> tuple[Curve, int]:
+def _within_target(
+    run: Run, words: Stream, speech: Stream, target_fa: float, steps: int
+) -> tuple[Curve, int]:
     """Synthetic words are too easy to rank settings by, so false accepts alone decide. Single words
     are no fair sample of an hour, so they have a limit of their own."""
-    curve, among_words = (
-        tuning.measure_curve(run, words, each, STREAM_SMOOTHING_STEPS) for each in (speech, words)
-    )
+    curve, among_words = (tuning.measure_curve(run, words, each, steps) for each in (speech, words))
     others = len(words.played) - len(words.words)
     wrong = int(_WRONG_WORD_SHARE * len(run.only_stage.words) * others)
     allowed = tuning.allowed_false_accepts(target_fa, curve.hours)
@@ -73,7 +76,9 @@ def _within_target(run: Run, words: Stream, speech: Stream, target_fa: float) ->
 
 def _tuned_on_validation(run: Run, recipe: Recipe, material: Material, progress: Progress) -> Run:
     stage, bundle = run.only_stage, build_bundle(run)
-    sources = validation_sources(run, material.validation_clips, material.validation_negatives)
+    # Near misses are made to confuse. Held to the limit for other words, they would cost many hits.
+    clips = [clip for clip in material.validation_clips if clip.word != NEAR_MISSES_FOLDER]
+    sources = validation_sources(run, clips, material.validation_negatives)
     # Without a target, every trigger that hits no word is a false accept, among the words too.
     apart = [each for each in sources if recipe.target_fa and isinstance(each, Recording)]
     words_alone = sources[: len(sources) - len(apart)]
@@ -89,7 +94,8 @@ def _tuned_on_validation(run: Run, recipe: Recipe, material: Material, progress:
     if not words.words:
         return run
     if recipe.target_fa:
-        curve, index = _within_target(run, words, speech, recipe.target_fa)
+        steps = _SYNTHETIC_SMOOTHING_STEPS if material.is_synthetic else STREAM_SMOOTHING_STEPS
+        curve, index = _within_target(run, words, speech, recipe.target_fa, steps)
     else:
         curves = [tuning.measure_curve(run, words, words, n) for n in tuning.smoothing_choices(run)]
         curve, index = tuning.balanced_point(curves)
@@ -125,7 +131,7 @@ def _fine_tuned(
         aware,
         epochs,
         interval_frames=stage.interval_frames,
-        score=Validation(material.validation, run.manifest.frontend, stage.clip_samples).accuracy,
+        score=Validation(material.validation, run.manifest.frontend, stage).accuracy,
         schedule=Schedule(_QAT_EPOCHS, _QAT_LEARNING_RATE, progress),
     )
     return aware

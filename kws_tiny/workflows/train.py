@@ -11,7 +11,6 @@ from kws_tiny.manifest import Inputs, Manifest, Recipe
 from kws_tiny.progress import Progress, no_progress
 from kws_tiny.run import CHECKPOINT_NAME, MANIFEST_NAME, Run, changing, open_run, pack_fingerprints
 from kws_tiny.storage import digest
-from kws_tiny.training.encoder import ENCODER_ARCHITECTURE
 from kws_tiny.training.epochs import Epochs
 from kws_tiny.training.inputs import audio_sources, gather
 from kws_tiny.training.material import Material
@@ -74,7 +73,7 @@ def _fit(
 
     stage, checkpoint = job.stage, Checkpoint(folder / CHECKPOINT_NAME, recipe.key)
     run = Run(folder, Manifest(frontend=job.frontend, stages=(stage,)), {})
-    validation = Validation(material.validation, job.frontend, stage.clip_samples)
+    validation = Validation(material.validation, job.frontend, stage)
     score = validation.accuracy
     if epochs.for_stream:
         sources = validation_sources(run, material.validation_clips, material.validation_negatives)
@@ -127,7 +126,7 @@ def train(
     Args:
         data: One subfolder of clips per word. By default, Speech Commands v0.02 is downloaded.
         model: A built-in architecture, "auto" (the largest that fits `board`), or FILE.py:FUNCTION.
-            By default "ds-cnn", or "stream-m" for a phrase.
+            By default "ds-cnn", or "stream-l" for a phrase.
         keywords: The words of `data` to detect. The others are unknown.
         phrase: A wake word to synthesize instead, as `pronunciation` says it, with Piper `voices`.
             Its run is also quantized and tuned. Without `negatives`, public ones are downloaded.
@@ -168,7 +167,7 @@ def train(
             inputs,
             name,
             lambda: synthesize(name, pronunciation, voices, progress),
-            model or ENCODER_ARCHITECTURE,
+            model or "stream-l",
             board,
             progress,
         )

@@ -16,7 +16,9 @@ from kws_tiny.run import Run
 from kws_tiny.training import encoder
 
 _FINE_TUNING_EPOCHS, _FINE_TUNING_RATE = 10, 0.001
-_PHRASE_EPOCHS = 24
+_PHRASE_EPOCHS = 48
+_PHRASE_WAIT_MS = 100
+"""What follows tells the phrase from running speech that begins like it."""
 
 
 @dataclass
@@ -117,6 +119,7 @@ def phrase_job(
     job.sources += voices
     job.inputs = _with_public_negatives(inputs, progress).with_changes(synthetic=folders)
     job.epochs = _PHRASE_EPOCHS
+    job.stage = job.stage.with_changes(wait_ms=max(job.stage.wait_ms, _PHRASE_WAIT_MS))
     return job
 
 

@@ -20,7 +20,16 @@ def audio():
 
 @pytest.fixture(scope="session")
 def make_cascade(tmp_path_factory):
-    def make(*, gate=True, check=True, speaker=False, streamed=True, quarters=1, **detector):
+    def make(
+        *,
+        gate=True,
+        check=True,
+        speaker=False,
+        streamed=True,
+        quarters=1,
+        check_frames=31,
+        **detector,
+    ):
         run = random_run(
             tmp_path_factory.mktemp("cascade"), streamed=streamed, channels=24, **detector
         )
@@ -29,6 +38,7 @@ def make_cascade(tmp_path_factory):
                 tmp_path_factory.mktemp("second"),
                 streamed=True,
                 channels=20,
+                frames=check_frames,
                 words=("no", "up", "yes"),
             )
             run.contents.update(second.contents)

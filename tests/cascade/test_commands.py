@@ -123,7 +123,7 @@ def test_a_personalised_run_tells_owners_from_impostors_and_stays_private(home, 
     ("options", "message"),
     [
         ({"second": "marvin"}, "needs tuning"),
-        ({"second": "marvin", "positives": ["."], "negatives": ["."]}, "window and interval"),
+        ({"second": "marvin", "positives": ["."], "negatives": ["."]}, "of its interval"),
         ({"gate": False}, "name a second stage"),
         ({"speaker": "commands"}, "no speaker model"),
     ],

@@ -70,7 +70,8 @@ def test_the_model_hears_a_word_and_what_came_just_before_as_without_a_gate(gate
 @pytest.mark.parametrize(
     "options",
     [
-        {"quarters": 0},
+        {"quarters": 0, "check_frames": 21},
+        {"quarters": 0, "check_frames": 61},
         {"quarters": 2, "streamed": False, "smoothing_steps": 3},
         {
             "quarters": 1,

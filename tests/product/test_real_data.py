@@ -11,7 +11,6 @@ from tests.corpora import write_wav
 from tools import cascade_figures, model_figures
 
 pytestmark = pytest.mark.slow
-SHORT_OF_ITS_GOAL = pytest.mark.xfail(strict=True, reason="docs/models.md has the figure")
 
 
 def test_the_whole_official_test_set_on_the_device(real_data):
@@ -22,7 +21,6 @@ def test_the_whole_official_test_set_on_the_device(real_data):
     assert result.float_accuracy - result.device_accuracy <= 0.005
 
 
-@SHORT_OF_ITS_GOAL
 def test_commands_reaches_the_larger_public_models(real_data):
     result = kws_tiny.evaluate("commands", data=real_data / "speech_commands_test_set")
     assert result.int8_accuracy >= 0.954
@@ -63,7 +61,7 @@ def test_a_wake_word_is_heard_and_rarely_fires_falsely(real_data, model, most_mi
     assert figures.stored.median_latency_s <= 0.3
 
 
-@pytest.mark.parametrize("model", ["marvin", pytest.param("alexa", marks=SHORT_OF_ITS_GOAL)])
+@pytest.mark.parametrize("model", ["marvin", "alexa"])
 def test_noise_costs_a_wake_word_at_most_ten_points(real_data, model):
     figures = wake_word_figures(model, real_data)
     assert figures.misses_at_10_db_snr - figures.stored.misses <= 0.1 * figures.stored.positives
@@ -92,7 +90,6 @@ def test_the_gate_loses_few_words(trials):
     assert trials[1]["gated"].misses <= trials[1]["alone"].misses + 5
 
 
-@SHORT_OF_ITS_GOAL
 def test_the_second_stage_halves_the_misses(trials):
     assert trials[1]["checked"].misses <= trials[1]["alone"].misses / 2
 

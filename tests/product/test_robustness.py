@@ -26,7 +26,7 @@ from kws_tiny.errors import KwsError
 from kws_tiny.run import open_run
 from kws_tiny.speaker.profiles import read_profiles
 from kws_tiny.synthesis.espeak import espeak
-from tests.corpora import kws, write_corpus, write_wav
+from tests.corpora import kws, without_progress, write_corpus, write_wav
 from tests.runs import random_run
 
 PROGRAM = (sys.executable, "-m", "kws_tiny")
@@ -59,7 +59,7 @@ def test_a_full_disk_leaves_the_old_run(tmp_path, limit_bytes):
         capture_output=True,
         text=True,
     )
-    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+    assert (result.returncode, len(without_progress(result.stderr).splitlines())) == (1, 1)
     assert open_run(old.folder) == old
     assert not list(old.folder.glob(".partial-*"))
 

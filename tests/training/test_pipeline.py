@@ -115,7 +115,7 @@ def test_the_official_layout_is_taken_whole_without_tensorflow(trained, tmp_path
 
 
 def test_an_interrupted_job_resumes_to_the_same_weights(trained, job, tmp_path):
-    steps = []
+    reports = []
 
     def interrupt(task, done, total):
         if task == "Training" and done == 70:
@@ -127,8 +127,8 @@ def test_an_interrupted_job_resumes_to_the_same_weights(trained, job, tmp_path):
         open_run(tmp_path)
     with pytest.raises(KwsError, match="--overwrite"):
         kws_tiny.train(out=tmp_path, **job, seed=1)
-    kws_tiny.train(out=tmp_path, **job, progress=lambda task, done, total: steps.append(done))
-    assert steps[0] == 60
+    kws_tiny.train(out=tmp_path, **job, progress=lambda *report: reports.append(report))
+    assert next(done for task, done, _ in reports if task == "Training") == 60
     assert (
         open_run(tmp_path).only_stage.files["float"]
         == open_run(trained[0]).only_stage.files["float"]

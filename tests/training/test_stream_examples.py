@@ -1,0 +1,77 @@
+"""What the streaming models are trained on, and with."""
+
+import numpy as np
+import pytest
+
+from kws_tiny.audio.words import is_cut_off, quietest_cuts, word_span
+from kws_tiny.manifest import SILENCE, UNKNOWN, Inputs
+from kws_tiny.models import ARCHITECTURES
+from kws_tiny.progress import no_progress
+from kws_tiny.training.inputs import gather
+from kws_tiny.training.sounds import Sounds
+from kws_tiny.training.stream_examples import StreamExamples
+from tests.corpora import say, write_corpus, write_wav
+
+LABELS = (SILENCE, UNKNOWN, "rise")
+
+
+def half_of(clip):
+    return clip[: sum(word_span(clip)) // 2]
+
+
+def material_of(folder):
+    return gather(Inputs(data=str(folder)), LABELS, no_progress)
+
+
+def test_only_a_clip_that_ends_within_its_word_is_cut_off():
+    clip = say("rise", np.random.default_rng(0))
+    tight = clip[: word_span(clip)[1] + 160]
+    assert [is_cut_off(each) for each in (half_of(clip), clip, tight, clip[:9])] == [1, 0, 0, 0]
+
+
+def test_the_share_of_cut_off_clips_is_the_corpus_own(tmp_path):
+    write_corpus(tmp_path)
+    assert Sounds(material_of(tmp_path)).cut_off_share == 0
+    for speaker in range(40):
+        clip = half_of(say("rise", np.random.default_rng(speaker)))
+        write_wav(tmp_path / "rise" / f"s{speaker}_nohash_1.wav", clip)
+    assert Sounds(material_of(tmp_path)).cut_off_share == pytest.approx(0.5, abs=0.1)
+
+
+def test_speech_is_cut_in_its_pauses():
+    speech = np.random.default_rng(0).normal(0, 1000, 16000)
+    speech[3200:3360] = speech[12800:12960] = speech[8000:8160] = 0
+    assert quietest_cuts(speech) == (3200, 12960)
+
+
+@pytest.mark.parametrize(("name", "after_word_s"), [("stream-m", 0.28), ("stream-check", 0.58)])
+def test_a_second_stage_hears_what_follows_the_word(tmp_path, name, after_word_s):
+    architecture = ARCHITECTURES[name]
+    source = StreamExamples(
+        material_of(write_corpus(tmp_path)), architecture.frontend, architecture.stage(name, LABELS)
+    )
+    features, labels = source.draw(np.random.default_rng(0), 300)
+    level = np.median(features[labels == 2].max(axis=2), axis=0)
+    last_loud = np.flatnonzero(level > (level.min() + level.max()) / 2)[-1]
+    assert 0.02 * (source.frames - last_loud) == pytest.approx(after_word_s, abs=0.08)
+
+
+@pytest.mark.parametrize("name", ["ds-cnn", "stream-2d"])
+def test_the_faster_twin_has_the_models_outputs_and_gradients(name):
+    from kws_tiny.models.framework import tf
+    from kws_tiny.models.keras_model import build_model
+    from kws_tiny.training.fast_layers import faster_twin
+
+    model = build_model(ARCHITECTURES[name], 4, seed=0)
+    stored, twin, results = model.to_json(), faster_twin(model), []
+    shape = (8, ARCHITECTURES[name].window_frames, 40, 1)
+    features = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    for each in (model, twin):
+        with tf.GradientTape() as tape:
+            logits = each(features, training=True)
+            loss = tf.reduce_sum(logits**2)
+        results.append([logits, *tape.gradient(loss, model.trainable_variables)])
+    for expected, got in zip(*results, strict=True):
+        np.testing.assert_allclose(got, expected, atol=0.02 * np.abs(expected).max() + 1e-4)
+    assert set(twin.layers) != set(model.layers)
+    assert model.to_json() == stored
