@@ -38,6 +38,11 @@ def unquoted(field: str) -> str:
     return field[1:-1].replace('""', '"') if quoted else field
 
 
+def typed_path(field: str) -> str:
+    """A path as any system's user lists it, with forward slashes."""
+    return unquoted(field).replace("\\", "/").removeprefix("./")
+
+
 def word_key(word: str) -> str:
     """Equal for spellings that differ only in letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", word).casefold().split())

@@ -11,7 +11,7 @@ from typing import Literal
 from kws_tiny.audio.files import audio_in_folder
 from kws_tiny.errors import KwsError
 from kws_tiny.manifest import FIRST_KEYWORD_CLASS, MAX_CLASSES, SILENCE, UNKNOWN
-from kws_tiny.text import read_lines, unquoted, word_key
+from kws_tiny.text import read_lines, typed_path, word_key
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
@@ -65,15 +65,15 @@ def _speaker(path: Path, word_folder: Path) -> str:
 def _listed_splits(folder: Path, clips: Sequence[Clip]) -> dict[str, Split]:
     """A speaker whom the lists put in two splits goes wholly to the later one."""
     depth = len(folder.parts)
-    speakers = {"/".join(clip.path.parts[depth:]): clip.speaker for clip in clips}
-    splits: dict[str, Split] = dict.fromkeys(speakers.values(), "train")
+    # Windows and macOS take any letter case or Unicode form. A line that missed would train.
+    speakers = defaultdict(list)
+    for clip in clips:
+        speakers[word_key("/".join(clip.path.parts[depth:]))].append(clip.speaker)
+    splits: dict[str, Split] = {clip.speaker: "train" for clip in clips}
     for split, name in SPLIT_LISTS.items():
         if (folder / name).is_file():
-            lines = [
-                unquoted(line).replace("\\", "/").removeprefix("./")
-                for _, line in read_lines(folder / name)
-            ]
-            listed = [speakers[line] for line in lines if line in speakers]
+            lines = [word_key(typed_path(line)) for _, line in read_lines(folder / name)]
+            listed = [speaker for line in lines for speaker in speakers[line]]
             if lines and not listed:
                 raise KwsError(
                     f"{folder / name} names no clip. Its lines should read word/file.wav."

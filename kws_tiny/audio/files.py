@@ -16,7 +16,7 @@ import soxr
 
 from kws_tiny.errors import KwsError
 from kws_tiny.frontend import SAMPLE_RATE_HZ
-from kws_tiny.text import read_lines, unquoted
+from kws_tiny.text import read_lines, typed_path
 
 # libsndfile opens a short clip ten times faster than FFmpeg, which reads everything else.
 _SNDFILE_SUFFIXES = {".wav", ".flac", ".aif", ".aiff"}
@@ -70,7 +70,7 @@ def find_audio(sources: Iterable[str | Path]) -> list[Path]:
 def _listed_audio(listing: Path) -> list[Path]:
     paths = []
     for number, line in read_lines(listing):
-        path = listing.parent / unquoted(line).replace("\\", "/")
+        path = listing.parent / typed_path(line)
         # Unlike pathlib, os.path takes a name that is too long as absent.
         if not (os.path.isdir(path) or (os.path.isfile(path) and is_audio(path.name))):  # noqa: PTH112, PTH113
             raise KwsError(f"{listing}, line {number}: {line[:80]!r} is no audio file or folder.")

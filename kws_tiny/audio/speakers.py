@@ -7,7 +7,7 @@ from pathlib import Path
 from kws_tiny.audio.corpus import Corpus, hashed_splits, read_corpus
 from kws_tiny.errors import KwsError
 from kws_tiny.manifest import SILENCE, UNKNOWN
-from kws_tiny.text import read_lines, splittings
+from kws_tiny.text import read_lines, splittings, typed_path
 
 _VERDICTS = {
     "1": True,
@@ -49,7 +49,7 @@ def read_trial_list(path: Path, folder: Path) -> list[tuple[bool, Path, Path]]:
                 "(the same speaker or not) and two files."
             )
         is_target = _VERDICTS[fields.pop(at).lower()]
-        first, second = (folder / name.replace("\\", "/") for name in fields)
+        first, second = (folder / typed_path(name) for name in fields)
         if missing := [each for each in (first, second) if not os.path.isfile(each)]:  # noqa: PTH113
             raise KwsError(f"{path}, line {number}: {missing[0]} does not exist. Check --data.")
         trials.append((is_target, first, second))

@@ -67,6 +67,12 @@ def test_lists_decide_and_take_the_whole_speaker(tmp_path):
     }
 
 
+def test_a_list_names_clips_in_any_letter_case_and_unicode_form(tmp_path):
+    (tmp_path / "testing_list.txt").write_text("no/a_1.wav\nlumi\u00e8re/b_1.wav\n", "utf-8")
+    corpus = empty_corpus(tmp_path, ["no/a_1.wav", "Lumie\u0300re/B_1.WAV", "no/c.wav", "no/d.wav"])
+    assert {clip.speaker for clip in corpus.clips if clip.split == "test"} == {"a", "b"}
+
+
 def test_labels(tmp_path):
     own = empty_corpus(tmp_path / "own", ["Lumie\u0300re/a.wav", "灯/a.wav"])
     assert choose_labels(own, None)[2:] == ("Lumie\u0300re", "灯")
