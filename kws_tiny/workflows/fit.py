@@ -1,5 +1,6 @@
 """Sizes an architecture against a board, before any time goes into training it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from kws_tiny.budgeting.allowance import read_allowance
@@ -11,7 +12,6 @@ from kws_tiny.budgeting.results import Verdict
 from kws_tiny.budgeting.subject import subject_of_run
 from kws_tiny.budgeting.targets import find_target
 from kws_tiny.errors import KwsError
-from kws_tiny.models import ARCHITECTURES
 from kws_tiny.reports.budget_text import why_not
 from kws_tiny.run import Run
 from kws_tiny.workflows.untrained import untrained_run
@@ -30,12 +30,10 @@ def require_fit(run: Run, board: str | Path) -> None:
         )
 
 
-def largest_architecture(board: str | Path, class_count: int) -> str:
-    """Of the built-in architectures that fit, the one with the most MACs in a window."""
+def largest_architecture(names: Sequence[str], board: str | Path, class_count: int) -> str:
+    """Of those that fit, the one with the most MACs in a window."""
     find_target(board, load_catalogue())  # a misspelt name need not wait for TensorFlow
-    built = {name: untrained_run(name, class_count) for name in ARCHITECTURES}
-    # One that waits is a second stage.
-    runs = {name: run for name, run in built.items() if not run.only_stage.wait_ms}
+    runs = {name: untrained_run(name, class_count) for name in names}
     macs = {name: count_subject(subject_of_run(run)).macs for name, run in runs.items()}
     verdicts = {}
     for name in sorted(runs, key=lambda each: -macs[each]):

@@ -1,6 +1,6 @@
 """What a training job starts from: a corpus, a phrase or another run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,15 @@ from kws_tiny.audio.corpus import Corpus, choose_labels, read_corpus
 from kws_tiny.errors import KwsError
 from kws_tiny.frontend import FrontendSettings
 from kws_tiny.manifest import SILENCE, UNKNOWN, Inputs, Source, Stage
-from kws_tiny.models import find_architecture
+from kws_tiny.models import ARCHITECTURES, find_architecture
 from kws_tiny.progress import Progress
 from kws_tiny.run import Run
 from kws_tiny.training import encoder
 
 _FINE_TUNING_EPOCHS, _FINE_TUNING_RATE = 10, 0.001
+_FIRST_STAGES = tuple(name for name, each in ARCHITECTURES.items() if not each.wait_ms)
+_PHRASE_MODELS = (*encoder.WITH_ENCODER, "stream-s")
+"""A larger model would learn the synthetic voices, without the encoder to carry real ones."""
 _PHRASE_EPOCHS = 48
 _PHRASE_WAIT_MS = 100
 """What follows tells the phrase from running speech that begins like it."""
@@ -36,7 +39,9 @@ class Job:
     """Fingerprints of the audio that trained the starting weights."""
 
 
-def _model_that_fits(model: str, board: str | None, class_count: int) -> str:
+def _model_that_fits(
+    model: str, choices: Sequence[str], board: str | None, class_count: int
+) -> str:
     if board is None:
         if model == "auto":
             raise KwsError("--model auto picks the largest model that fits a part. Add --board.")
@@ -45,7 +50,7 @@ def _model_that_fits(model: str, board: str | None, class_count: int) -> str:
     from kws_tiny.workflows.untrained import untrained_run
 
     if model == "auto":
-        return largest_architecture(board, class_count)
+        return largest_architecture(choices, board, class_count)
     require_fit(untrained_run(model, class_count), board)
     return model
 
@@ -59,7 +64,8 @@ def _new_job(
     synthetic: bool = False,
 ) -> Job:
     """Synthetic voices alone would undo what real ones taught the encoder, so it is then frozen."""
-    model = _model_that_fits(model, board, len(labels))
+    choices = _PHRASE_MODELS if synthetic else _FIRST_STAGES
+    model = _model_that_fits(model, choices, board, len(labels))
     architecture = find_architecture(model)
 
     def network(seed: int) -> Any:

@@ -5,9 +5,13 @@ import pytest
 from kws_tiny.budgeting.allowance import Reserve, read_allowance
 from kws_tiny.errors import KwsError
 from kws_tiny.graph import examples, write_graph
-from kws_tiny.workflows import fit
+from kws_tiny.manifest import Inputs
+from kws_tiny.models import ARCHITECTURES
+from kws_tiny.progress import no_progress
+from kws_tiny.workflows import fit, training_job
 from kws_tiny.workflows.budget import budget
-from tests.runs import random_run
+from tests.corpora import write_wav
+from tests.runs import lively_audio, random_run
 
 
 @pytest.fixture
@@ -126,19 +130,33 @@ def architectures(tmp_path, monkeypatch):
         graph = examples.ds_cnn((21, 40), channels, classes=4)
         stage = run.only_stage.with_changes(architecture=name, interval_frames=10)
         runs[name] = run.with_stage(stage, {"int8": write_graph(graph)})
-    monkeypatch.setattr(fit, "ARCHITECTURES", runs)
     monkeypatch.setattr(fit, "untrained_run", lambda name, _: runs[name])
     return runs
 
 
 def test_auto_picks_the_largest_that_fits(architectures):
     picks = [
-        fit.largest_architecture(board, 4) for board in ("imxrt1060", "nrf52840-dk", "qemu-m0")
+        fit.largest_architecture(list(architectures), board, 4)
+        for board in ("imxrt1060", "nrf52840-dk", "qemu-m0")
     ]
     assert picks == ["large", "medium", "small"]
     del architectures["small"]
     with pytest.raises(KwsError, match=r"closest, medium, does not fit qemu-m0: RAM"):
-        fit.largest_architecture("qemu-m0", 4)
+        fit.largest_architecture(list(architectures), "qemu-m0", 4)
+
+
+def test_auto_takes_no_second_stage_and_keeps_the_encoder_for_a_phrase(monkeypatch, tmp_path):
+    offered = []
+    monkeypatch.setattr(
+        fit, "largest_architecture", lambda names, *_: offered.append(set(names)) or names[0]
+    )
+    write_wav(tmp_path / "yes" / "a.wav", lively_audio(1))
+    inputs = Inputs(data=str(tmp_path), negatives=("speech",))
+    training_job.corpus_job(inputs, [], "auto", "imxrt1060", no_progress)
+    training_job.phrase_job(
+        inputs, "hey fridge", lambda: ((), []), "auto", "imxrt1060", no_progress
+    )
+    assert offered == [set(ARCHITECTURES) - {"stream-check"}, {"stream-s", "stream-m", "stream-l"}]
 
 
 def test_training_is_refused_with_what_binds(architectures):
