@@ -132,3 +132,11 @@ def test_what_cannot_chain_is_refused(home, tmp_path, options, message):
     with pytest.raises(KwsError, match=message):
         kws_tiny.cascade(home / "small", out=tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("frames", [19, 22])
+def test_a_second_stage_whose_decisions_miss_the_firsts_is_refused(home, tmp_path, frames):
+    second = random_run(tmp_path / "second", frames=frames)
+    audio = {"positives": [home / "words.wav"], "negatives": [home / "room.wav"]}
+    with pytest.raises(KwsError, match="longer by whole intervals"):
+        kws_tiny.cascade(home / "small", second.folder, out=tmp_path / "run", **audio)
