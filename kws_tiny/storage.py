@@ -50,6 +50,11 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(path)
+    except OSError as error:
+        if error.strerror and error.filename in (None, str(temporary)):
+            # The user knows it by this name.
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -48,7 +48,9 @@ def show(result: Result, render: Callable[[Result], Any], *, as_json: bool) -> N
         from rich.console import Console
 
         # Without markup, a user's label such as "[bold]" stays text.
-        Console(markup=False, highlight=False, emoji=False).print(render(result), crop=False)
+        console = Console(markup=False, highlight=False, emoji=False)
+        # In a log or a pipe, a line stays whole.
+        console.print(render(result), crop=False, soft_wrap=not console.is_terminal)
 
 
 def comma_separated(text: str) -> list[str]:

@@ -6,6 +6,7 @@ import pytest
 import kws_tiny
 from kws_tiny.errors import KwsError
 from kws_tiny.run import changing, find_run, open_run
+from kws_tiny.storage import write_atomically
 from tests.runs import random_run
 
 
@@ -39,6 +40,14 @@ def test_an_interrupted_save_leaves_the_old_state(run, monkeypatch, failing_writ
     with pytest.raises(OSError, match="No space"):
         run.with_stage(run.only_stage, {"int8": b"another model"}).save()
     assert open_run(run.folder) == run
+
+
+def test_a_failed_write_names_the_users_file_and_leaves_nothing(tmp_path):
+    (tmp_path / "page").mkdir()
+    with pytest.raises(OSError, match=r"page'$") as caught:
+        write_atomically(tmp_path / "page", "text")
+    assert caught.value.filename == str(tmp_path / "page")
+    assert [path.name for path in tmp_path.iterdir()] == ["page"]
 
 
 def test_saving_removes_outdated_files_and_keeps_the_users(run):
