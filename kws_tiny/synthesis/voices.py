@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -10,13 +11,13 @@ from typing import Protocol
 import numpy as np
 
 from kws_tiny.audio.files import detector_blocks, read_audio
-from kws_tiny.errors import KwsError
+from kws_tiny.errors import KwsAdvice, KwsError
 from kws_tiny.manifest import Source
 from kws_tiny.synthesis.espeak import espeak, ipa
 from kws_tiny.tools import find_tool
 
-DEFAULT_VOICES = ("en_US-libritts-high",)
-"""904 speakers, trained from scratch on LibriTTS, so that commercial use is allowed."""
+DEFAULT_VOICES = ("en_US-libritts-high", "en_US-ljspeech-medium", "en_US-john-medium")
+"""All allow commercial use. The first has 904 speakers, but is too slow to say most takes."""
 
 _HUB_REPOSITORY = "rhasspy/piper-voices"
 _KNOWN_VOICES = {
@@ -92,23 +93,27 @@ class Piper:
             import onnxruntime
         except ModuleNotFoundError:
             raise KwsError("Voices need onnxruntime. Run: pip install '.[train]'") from None
-        self._config = json.loads(model.with_suffix(".onnx.json").read_text(encoding="utf-8"))
-        self._speakers, self.language = (
-            self._config["num_speakers"],
-            self._config["espeak"]["voice"],
-        )
+        options = onnxruntime.SessionOptions()
+        # Utterances run side by side, which scales better than threads within one.
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        try:
+            config = json.loads(model.with_suffix(".onnx.json").read_bytes())
+            self._speakers, self.language = config["num_speakers"], config["espeak"]["voice"]
+            self._ids, self._rate_hz = config["phoneme_id_map"], config["audio"]["sample_rate"]
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+            raise KwsError(
+                f"{model} is no Piper voice ({type(error).__name__}). Download it again, with "
+                f"{model.stem}.onnx.json beside it."
+            ) from None
         # A voice of high quality takes eight times as long.
-        slow = self._config["audio"].get("quality") == "high"
+        slow = config["audio"].get("quality") == "high"
         self.share = (1.0 if self._speakers == 1 else 6.0) * (0.2 if slow else 1.0)
         licence, credit = _KNOWN_VOICES.get(model.stem, ("not stated: see its model card", ""))
         self.source = Source(name=f"Piper voice {model.stem}", licence=licence, credit=credit)
-        options = onnxruntime.SessionOptions()
-        # Utterances run side by side, which scales better than threads within one.
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     def say(self, text: str, rng: np.random.Generator) -> tuple[str, np.ndarray]:
-        ids = self._config["phoneme_id_map"]
+        ids = self._ids
         symbols = ipa(text.rstrip(".,!?"), self.language) + text[len(text.rstrip(".,!?")) :]
         # The model was trained with a start mark, an end mark, and padding after each symbol.
         padded = [
@@ -124,8 +129,7 @@ class Piper:
         if self._speakers > 1:
             inputs["sid"] = np.array([speaker % self._speakers], np.int64)
         audio = self._session.run(None, inputs)[0].reshape(-1, 1)
-        rate_hz = self._config["audio"]["sample_rate"]
-        return str(speaker), np.concatenate(list(detector_blocks([(0.5 * audio, rate_hz)])))
+        return str(speaker), np.concatenate(list(detector_blocks([(0.5 * audio, self._rate_hz)])))
 
 
 def _download_voice(name: str) -> Path:
@@ -139,9 +143,10 @@ def _download_voice(name: str) -> Path:
         hf_hub_download(_HUB_REPOSITORY, f"{stem}.onnx.json")
         return Path(hf_hub_download(_HUB_REPOSITORY, f"{stem}.onnx"))
     except Exception as error:  # The hub's client raises several unrelated classes.
+        others = " ".join(f"--voices {each}" for each in _KNOWN_VOICES if each != name)
         raise KwsError(
             f"The voice {name} could not be downloaded from {_HUB_REPOSITORY} "
-            f"({type(error).__name__}). Name other voices, or a folder of them, with --voices."
+            f"({type(error).__name__}).\nGive a folder of voices, or name others: {others}"
         ) from None
 
 
@@ -154,6 +159,13 @@ def open_voices(names: Sequence[str | Path]) -> tuple[list[Voice], str]:
         else:
             models.append(Path(name) if Path(name).is_file() else _download_voice(str(name)))
     pipers = [Piper(model) for model in models]
+    if not pipers:
+        warnings.warn(
+            "--voices holds no Piper voice (.onnx), so only eSpeak's and Flite's speak. "
+            "Expect real voices to be missed more often.",
+            KwsAdvice,
+            stacklevel=4,
+        )
     language = pipers[0].language if pipers else "en"
     if language.startswith("en"):
         return [*pipers, Espeak("en"), Flite()], "en-us"

@@ -1,5 +1,6 @@
 """`kws say`, and the speech that `kws train --phrase` synthesizes."""
 
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,12 +31,25 @@ class SayResult:
     files: list[Path]
 
 
+def _is_foreign_letter(character: str) -> bool:
+    is_letter = unicodedata.category(character) in ("Lu", "Ll", "Lo")
+    return is_letter and "LATIN" not in unicodedata.name(character, "")
+
+
 def _checked_voices(
-    phrase: str, spoken: str, names: Sequence[str | Path]
-) -> tuple[list[Voice], str]:
+    phrase: str, pronunciation: str | None, names: Sequence[str | Path]
+) -> tuple[str, list[Voice], str]:
+    """What is said, by whom, and in which language."""
+    spoken = " ".join((pronunciation or phrase).split())  # A pasted one may hold a line break.
     if not any(character.isalnum() for character in spoken):
         raise KwsError(f"{spoken!r} has no word to say.")
     voices, language = open_voices(names)
+    # An English voice would spell such letters out, and the model would learn their names.
+    if language.startswith("en") and any(map(_is_foreign_letter, spoken)):
+        raise KwsError(
+            f'English voices cannot read "{spoken}". Name a Piper voice of its language with '
+            "--voices, or respell it with --pronunciation."
+        )
     if sum(map(len, phonemes(spoken, language))) > _MOST_PHONEMES:
         raise KwsError(
             f'"{phrase}" is too long: a model hears 1.4 seconds. Use up to five syllables.'
@@ -46,7 +60,7 @@ def _checked_voices(
             KwsAdvice,
             stacklevel=3,
         )
-    return voices, language
+    return spoken, voices, language
 
 
 def say(
@@ -60,8 +74,8 @@ def say(
 
     `pronunciation` is another spelling ("lex-ee-oh"), or eSpeak phonemes in double brackets.
     """
-    spoken, rng, files = pronunciation or phrase, np.random.default_rng(0), []
-    speakers, language = _checked_voices(phrase, spoken, voices)
+    rng, files = np.random.default_rng(0), []
+    spoken, speakers, language = _checked_voices(phrase, pronunciation, voices)
     for voice in (each for each in speakers if each.reads_phonemes or "[[" not in spoken):
         for take in range(1, _SAMPLES_PER_VOICE + 1):
             files.append(Path(out) / f"{digest(spoken)[:6]} {voice.source.name} {take}.wav")
@@ -74,8 +88,7 @@ def synthesize(
     phrase: str, pronunciation: str | None, voices: Sequence[str | Path], progress: Progress
 ) -> tuple[tuple[str, ...], list[Source]]:
     """The folders for `Inputs.synthetic`, and the voices that speak in them."""
-    spoken = pronunciation or phrase
-    speakers, language = _checked_voices(phrase, spoken, voices)
+    spoken, speakers, language = _checked_voices(phrase, pronunciation, voices)
     folders = (
         *synthesize_phrase(spoken, speakers, language, progress),
         *synthesize_ordinary_speech(speakers, progress),

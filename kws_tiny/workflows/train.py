@@ -146,6 +146,8 @@ def train(
         raise KwsError("--epochs and --target-fa must be above 0, and --seed at least 0.")
     if sum(map(bool, (keywords, phrase, from_run))) > 1 or (from_run and (model or board)):
         raise KwsError("Give one of --keywords, --phrase and --from. --from keeps its run's model.")
+    if phrase is not None and not phrase.strip():
+        raise KwsError('--phrase is empty. Give the wake word, such as "hey fridge".')
     if (pronunciation or voices) and not phrase:
         raise KwsError("--pronunciation and --voices go with --phrase.")
     folder = Path(out)

@@ -12,11 +12,16 @@ from kws_tiny.synthesis.espeak import espeak, ipa
 from tests.corpora import write_wav
 from tests.runs import lively_audio
 
+VOICE_SETTINGS = """{"num_speakers": 1, "espeak": {"voice": "en"}, "phoneme_id_map": {},
+"audio": {"sample_rate": 16000}}"""
+pytestmark = pytest.mark.filterwarnings("ignore:--voices holds no Piper voice")
+
 
 @pytest.mark.parametrize(
-    ("phrase", "advice"), [("zap", "too short"), ("good morning", "too common")]
+    ("phrase", "advice"),
+    [("zap", "too short"), ("good morning", "too common"), ("hey fridge", "no Piper voice")],
 )
-def test_a_weak_phrase_gets_advice(tmp_path, phrase, advice):
+def test_a_weak_phrase_or_voice_gets_advice(tmp_path, phrase, advice):
     with pytest.warns(KwsAdvice, match=advice):
         kws_tiny.say(phrase, out=tmp_path, voices=[tmp_path])
 
@@ -25,7 +30,7 @@ def test_the_printed_phonemes_say_the_same_and_can_be_corrected(tmp_path):
     result = kws_tiny.say("hey fridge", out=tmp_path, voices=[tmp_path])
     assert all(0.4 < len(read_audio(path)) / 16000 < 3 for path in result.files)
     assert ipa(result.phonemes) == result.ipa
-    other = result.phonemes.replace("dZ", "S")
+    other = result.phonemes.replace("dZ", "S").replace(" ", " \n")
     assert (
         kws_tiny.say("hey fridge", pronunciation=other, out=tmp_path, voices=[tmp_path]).ipa[-1]
         == "ʃ"
@@ -35,6 +40,27 @@ def test_the_printed_phonemes_say_the_same_and_can_be_corrected(tmp_path):
 def test_a_phrase_longer_than_the_window_is_refused(tmp_path):
     with pytest.raises(KwsError, match="too long"):
         kws_tiny.say("would the refrigerator kindly respond", out=tmp_path, voices=[tmp_path])
+
+
+@pytest.mark.parametrize("phrase", ["да", "hey 灯"])
+def test_letters_that_the_voices_would_spell_out_are_refused(tmp_path, phrase):
+    with pytest.raises(KwsError, match="cannot read"):
+        kws_tiny.say(phrase, out=tmp_path, voices=[tmp_path])
+    assert kws_tiny.say(phrase, pronunciation="olá café", out=tmp_path, voices=[tmp_path]).files
+
+
+def test_an_empty_phrase_is_not_taken_for_no_phrase(tmp_path):
+    with pytest.raises(KwsError, match="--phrase is empty"):
+        kws_tiny.train(phrase="", data=tmp_path, out=tmp_path / "run")
+
+
+@pytest.mark.parametrize("settings", [None, "{}", "<html>", VOICE_SETTINGS])
+def test_a_damaged_voice_is_named(tmp_path, settings):
+    (tmp_path / "mine.onnx").write_text("cut short")
+    if settings:
+        (tmp_path / "mine.onnx.json").write_text(settings)
+    with pytest.raises(KwsError, match=r"mine\.onnx is no Piper voice"):
+        kws_tiny.say("hey fridge", out=tmp_path, voices=[tmp_path])
 
 
 def test_near_misses_vary_and_are_never_the_phrase():
