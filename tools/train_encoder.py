@@ -31,8 +31,8 @@ from kws_tiny.storage import write_atomically
 from kws_tiny.synthesis.corpus import synthesize_ordinary_speech
 from kws_tiny.synthesis.espeak import phonemes
 from kws_tiny.synthesis.voices import open_voices
+from kws_tiny.training.disturbances import disturb
 from kws_tiny.training.encoder import ENCODER_ARCHITECTURE, ENCODER_FOLDER
-from kws_tiny.training.epochs import disturb
 from kws_tiny.training.loop import make_optimizer
 from kws_tiny.training.material import gather_material, held_out_negatives
 from kws_tiny.training.sounds import Noise

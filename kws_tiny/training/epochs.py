@@ -9,6 +9,7 @@ from kws_tiny.frontend import BANDS, FEATURE_SCALE, FrontendSettings
 from kws_tiny.manifest import FIRST_KEYWORD_CLASS, Stage
 from kws_tiny.storage import digest
 from kws_tiny.training import examples, mixes, sounds, stream_examples, surroundings
+from kws_tiny.training.disturbances import MASKED_SHARE, at_uneven_tempo, disturb, wavering
 from kws_tiny.training.examples import NO_KEYWORD, ClipExamples, Examples
 from kws_tiny.training.feature_cache import ahead, cached_set, code_key
 from kws_tiny.training.material import Material
@@ -23,7 +24,6 @@ _CACHE_BYTES = 2**30
 _MINED_PER_BATCH, _RANDOM_PER_BATCH = 16, 8
 _MINED_SETS = 2
 _MASK_SAMPLES, _WORD_SAMPLES = 1550, 12_000
-_MASKED_SHARE = 0.8
 
 
 class Epochs:
@@ -55,7 +55,7 @@ class Epochs:
         )
         set_bytes = self.steps * BATCH_SIZE * self._source.frames * BANDS
         self._set_count = self._stream.mix.sets if self._stream else _CACHE_BYTES // set_bytes or 1
-        self._masked_share = self._stream.mix.masked_share if self._stream else _MASKED_SHARE
+        self._masked_share = self._stream.mix.masked_share if self._stream else MASKED_SHARE
         code = code_key(augment, words, sounds, surroundings, examples, mixes, stream_examples)
         shape = (self._source.frames, stage.interval_frames * for_stream, stage.wait_ms, self.steps)
         self.key = digest(material.key, frontend, shape, seed, code)
@@ -112,31 +112,7 @@ class Epochs:
             chosen = [(part, order[step]) for part, order in zip(parts, orders, strict=True)]
             features = np.concatenate([part.features[rows] for part, rows in chosen])
             labels = np.concatenate([part.labels[rows] for part, rows in chosen])
+            if (stream := self._stream) and stream.mix.varies_voices:
+                features = wavering(at_uneven_tempo(features, stream.word_end_frame, rng), rng)
             disturbed = disturb(features, self._mask_frames, rng, self._masked_share)
             yield Examples(disturbed * np.float32(FEATURE_SCALE), labels)
-
-
-def disturb(
-    features: np.ndarray,
-    longest_mask_frames: int,
-    rng: np.random.Generator,
-    masked_share: float = _MASKED_SHARE,
-) -> np.ndarray:
-    """A random microphone response, then SpecAugment (Park et al. 2019) unless masks are 0 long."""
-    count, frames, _ = features.shape
-    ripples = np.cos(np.outer(np.arange(4), np.linspace(0, np.pi, BANDS)))
-    response = (rng.normal(0, 2.5, (count, 1, 4)) @ ripples).astype(np.float32)
-    # Digital silence is silent through any microphone.
-    shaped = np.clip(features + response * (features > -128), -128, 127)
-    if not longest_mask_frames:
-        return shaped
-
-    def stripe(size: int, widest: int) -> np.ndarray:
-        width = rng.integers(0, widest + 1, (count, 1))
-        offsets = np.arange(size) - rng.integers(0, size - width + 1)
-        return (offsets >= 0) & (offsets < width)
-
-    bands = stripe(BANDS, 5) | stripe(BANDS, 5)
-    masked = bands[:, None, :] | stripe(frames, longest_mask_frames)[:, :, None]
-    masked &= rng.random((count, 1, 1)) < masked_share
-    return np.where(masked, shaped.mean(axis=(1, 2), keepdims=True), shaped)

@@ -26,6 +26,8 @@ class Mix:
     """Of examples, which the epochs take turns over. One costs more to draw than to train on."""
     negatives_per_step: int = 4
     """In a set that is mined."""
+    varies_voices: bool = False
+    """People vary the length and colour of each sound more than synthesizers do."""
 
 
 _WAKE_WORD = Mix(
@@ -39,9 +41,10 @@ _WAKE_WORD = Mix(
     masked_share=0.8,
     sets=12,
 )
-# Harsher noise on muffled voices cost hits on real ones.
-_SYNTHETIC = replace(_WAKE_WORD, harshness=Harshness(steady_share=0.5), negatives_per_step=8)
-_SECOND_STAGE = replace(_SYNTHETIC, mined_syllables_share=0.2, cuts_off=True, sets=16)
+# Still harsher noise, muffling or background talk cost hits on real voices.
+_HARDER = replace(_WAKE_WORD, harshness=Harshness(steady_share=0.5), negatives_per_step=8)
+_SYNTHETIC = replace(_HARDER, varies_voices=True)
+_SECOND_STAGE = replace(_HARDER, mined_syllables_share=0.2, cuts_off=True, sets=16)
 # Commands are short and alike: half of one, or a splice, is often another.
 _COMMANDS = Mix(
     keyword_share=0.66,

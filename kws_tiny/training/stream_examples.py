@@ -54,6 +54,8 @@ class StreamExamples:
         self.frames = stage.window_frames + steps * stage.interval_frames
         self._count = frontend.samples_for(self.frames)
         self._wait_samples = stage.wait_samples
+        after_word = stage.wait_samples + np.mean(_LAST_DECISION_AFTER_WORD_S) * SAMPLE_RATE_HZ
+        self.word_end_frame = max(0, self.frames - 1 - int(after_word / frontend.hop_samples))
         self.mix = mix_for(material, stage)
         self._surroundings = Surroundings(self._sounds.noise, self.mix.harshness)
 

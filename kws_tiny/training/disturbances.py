@@ -1,0 +1,66 @@
+"""Changes to a batch of features, cheap enough to draw anew at every step."""
+
+import numpy as np
+from scipy import ndimage
+
+from kws_tiny.frontend import BANDS, DB_PER_STEP
+
+MASKED_SHARE = 0.8
+_TEMPO_SPREAD, _TEMPO_SMOOTHING_FRAMES = 0.3, 4
+"""The spread is of the tempo's natural logarithm."""
+_WAVER_DB, _WAVER_FRAMES, _WAVER_BANDS = 6, 5, 5
+
+
+def disturb(
+    features: np.ndarray,
+    longest_mask_frames: int,
+    rng: np.random.Generator,
+    masked_share: float = MASKED_SHARE,
+) -> np.ndarray:
+    """A random microphone response, then SpecAugment (Park et al. 2019) unless masks are 0 long."""
+    count, frames, _ = features.shape
+    ripples = np.cos(np.outer(np.arange(4), np.linspace(0, np.pi, BANDS)))
+    response = (rng.normal(0, 2.5, (count, 1, 4)) @ ripples).astype(np.float32)
+    # Digital silence is silent through any microphone.
+    shaped = np.clip(features + response * (features > -128), -128, 127)
+    if not longest_mask_frames:
+        return shaped
+
+    def stripe(size: int, widest: int) -> np.ndarray:
+        width = rng.integers(0, widest + 1, (count, 1))
+        offsets = np.arange(size) - rng.integers(0, size - width + 1)
+        return (offsets >= 0) & (offsets < width)
+
+    bands = stripe(BANDS, 5) | stripe(BANDS, 5)
+    masked = bands[:, None, :] | stripe(frames, longest_mask_frames)[:, :, None]
+    masked &= rng.random((count, 1, 1)) < masked_share
+    return np.where(masked, shaped.mean(axis=(1, 2), keepdims=True), shaped)
+
+
+def at_uneven_tempo(features: np.ndarray, fixed_frame: int, rng: np.random.Generator) -> np.ndarray:
+    """Some sounds drawn out, and others hurried."""
+    count, frames, _ = features.shape
+    drift = ndimage.gaussian_filter1d(
+        rng.normal(size=(count, frames)), _TEMPO_SMOOTHING_FRAMES, mode="wrap"
+    )
+    elapsed = np.cumsum(np.exp(_TEMPO_SPREAD * drift / drift.std()), axis=1)
+    places = np.clip(fixed_frame + elapsed - elapsed[:, [fixed_frame]], 0, frames - 1)
+    before = np.minimum(places.astype(int), frames - 2)
+    rows, share = np.arange(count)[:, None], (places - before)[..., None].astype(np.float32)
+    return features[rows, before] * (1 - share) + features[rows, before + 1] * share
+
+
+def _interpolation(size: int, spacing: int) -> np.ndarray:
+    """Weights shaped (size, knots), for straight lines between knots about `spacing` apart."""
+    knots = np.arange(max(1, size // spacing))
+    distances = np.linspace(0, knots[-1], size)[:, None] - knots
+    return np.maximum(0, 1 - abs(distances)).astype(np.float32)
+
+
+def wavering(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each sound with its own smooth change of spectrum. Digital silence stays silent."""
+    count, frames, _ = features.shape
+    in_time, in_pitch = _interpolation(frames, _WAVER_FRAMES), _interpolation(BANDS, _WAVER_BANDS)
+    depth = rng.uniform(0, _WAVER_DB / DB_PER_STEP, (count, 1, 1))
+    knots = rng.normal(0, depth, (count, in_time.shape[1], in_pitch.shape[1])).astype(np.float32)
+    return np.clip(features + in_time @ knots @ in_pitch.T * (features > -128), -128, 127)
