@@ -1,5 +1,6 @@
 """Many recordings, decoded once into cached files that are read a piece at a time."""
 
+import itertools
 import json
 import os
 import zlib
@@ -34,7 +35,7 @@ class AudioStore:
         self.damaged: list[str] = []
         """A message for each file that could not be decoded."""
         self._files: list[Path] = []
-        starts, lengths = [], list[int]()
+        starts, lengths = list[int](), list[int]()
 
         def report(done: int) -> None:
             progress("Decoding audio", len(lengths) + done, len(paths))
@@ -45,7 +46,7 @@ class AudioStore:
             folder = cached_folder("audio", key, partial(_decode, shard, report))
             index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
             self._files += [folder / "samples.raw"] * len(shard)
-            starts += index["starts"]
+            starts += itertools.accumulate(index["lengths"][:-1], initial=0)
             lengths += index["lengths"]
             self.fingerprints += index["fingerprints"]
             self.damaged += index["damaged"]
@@ -62,9 +63,7 @@ class AudioStore:
 
 
 def _decode(paths: Sequence[Path], report: Callable[[int], None], folder: Path) -> None:
-    index: dict[str, list[object]] = {
-        key: [] for key in ("starts", "lengths", "fingerprints", "damaged")
-    }
+    index: dict[str, list[object]] = {"lengths": [], "fingerprints": [], "damaged": []}
     with (folder / "samples.raw").open("wb") as file:
         for done, path in enumerate(paths, start=1):
             start, fingerprint = file.tell(), Fingerprint()
@@ -74,7 +73,6 @@ def _decode(paths: Sequence[Path], report: Callable[[int], None], folder: Path) 
             except DamagedAudioError as error:
                 index["damaged"].append(str(error))
                 file.seek(start)
-            index["starts"].append(start // 2)
             index["lengths"].append((file.tell() - start) // 2)
             index["fingerprints"].append(fingerprint.value)
             report(done)

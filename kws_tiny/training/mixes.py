@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from kws_tiny.manifest import Stage
+from kws_tiny.training.disturbances import MASKED_SHARE
 from kws_tiny.training.material import Material
 from kws_tiny.training.surroundings import Harshness
 
@@ -38,7 +39,7 @@ _WAKE_WORD = Mix(
     mined_syllables_share=0,
     cuts_off=False,
     harshness=Harshness(),
-    masked_share=0.8,
+    masked_share=MASKED_SHARE,
     sets=12,
 )
 # Still harsher noise, muffling or background talk cost hits on real voices.
