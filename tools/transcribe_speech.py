@@ -1,10 +1,9 @@
 """Give untranscribed English recordings model-made transcripts, so that they can train an encoder.
 
-    python -m tools.transcribe_speech WHISPER OUT SOURCE...
+    python -m tools.transcribe_speech OUT SOURCE...
 
-This needs `pip install faster-whisper`. WHISPER is `openai/whisper-tiny`, converted with
-`ct2-transformers-converter --quantization int8 --copy_files tokenizer.json`. Whisper costs the same
-for any clip of up to 30 seconds, so recordings are trimmed and packed into files of that length.
+This needs the `teacher` extra. Whisper costs the same for any clip of up to 30 seconds, so
+recordings are trimmed and packed into files of that length.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,12 +14,11 @@ import typer
 
 from kws_tiny.audio import augment
 from kws_tiny.audio.files import read_audio, to_pcm, wav_bytes
-from kws_tiny.audio.words import cut
 from kws_tiny.datasets.reader import read_recordings
 from kws_tiny.frontends import SAMPLE_RATE_HZ
+from kws_tiny.teachers.sources import find_teacher
 
 _PACK_SAMPLES, _FRAME_SAMPLES = 30 * SAMPLE_RATE_HZ, 320
-_PROMPT = ("<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>")
 
 
 def _trimmed(pcm: np.ndarray) -> np.ndarray:
@@ -49,27 +47,15 @@ def _packs(recordings: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     yield pack
 
 
-def main(whisper: Path, out: Path, sources: list[Path]) -> None:
-    import ctranslate2
-    from faster_whisper.feature_extractor import FeatureExtractor
-    from tokenizers import Tokenizer
+def main(out: Path, sources: list[Path], teacher: str = "openai/whisper-tiny") -> None:
+    folder = find_teacher(teacher)
+    from kws_tiny.teachers.encoders import Transcriber
 
     clips = [clip for source in sources for clip in read_recordings(source).clips if not clip.text]
-    order = np.random.default_rng(0).permutation(len(clips))
-    model, features = ctranslate2.models.Whisper(str(whisper)), FeatureExtractor()
-    tokenizer = Tokenizer.from_file(str(whisper / "tokenizer.json"))
-    prompt = [tokenizer.token_to_id(token) for token in _PROMPT]
-    # Without digits, Whisper spells numbers as they were said.
-    words = tokenizer.get_vocab(with_added_tokens=False).items()
-    suppressed = [-1, *(number for text, number in words if set(text) & set("0123456789$%"))]
+    order, whisper = np.random.default_rng(0).permutation(len(clips)), Transcriber(folder)
     out.mkdir(parents=True, exist_ok=True)
     for number, pack in enumerate(_packs(_trimmed(read_audio(clips[at].path)) for at in order)):
-        audio = cut(pack / np.float32(augment.FULL_SCALE), 0, _PACK_SAMPLES)
-        frames = ctranslate2.StorageView.from_array(features(audio)[None, :, :3000].copy())
-        (result,) = model.generate(
-            frames, [prompt], beam_size=1, max_length=280, suppress_tokens=suppressed
-        )
-        name, text = f"{number:05d}", tokenizer.decode(result.sequences_ids[0]).strip()
+        name, text = f"{number:05d}", whisper.transcribe(pack / np.float32(augment.FULL_SCALE))
         (out / f"{name}.wav").write_bytes(wav_bytes(pack))
         (out / f"{name}.trans.txt").write_text(f"{name} {text}\n", encoding="utf-8")
 

@@ -13,7 +13,7 @@ from kws_tiny.frontends import SAMPLE_RATE_HZ
 from kws_tiny.support.errors import KwsError
 
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-_WHISPER_STEP_SAMPLES = 320
+_WHISPER_STEP_SAMPLES, _MOST_TOKENS = 320, 200
 
 
 class Encoder:
@@ -74,6 +74,31 @@ class Whisper(Encoder):
         self.model.config.max_source_positions = steps
         self.model.embed_positions = torch.nn.Embedding.from_pretrained(self._positions[:steps])
         return torch.cat(self.model(features, output_hidden_states=True).hidden_states)
+
+
+class Transcriber(Encoder):
+    """Whisper with its decoder. Its transcripts let untranscribed English train an encoder."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, "WhisperForConditionalGeneration")
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_LOCAL)
+        # Without digits, Whisper spells numbers as they were said.
+        self._suppressed = self.model.generation_config.suppress_tokens + [
+            number
+            for text, number in self._tokenizer.get_vocab().items()
+            if set(text) & set("0123456789$%") and not text.startswith("<|")
+        ]
+
+    def transcribe(self, audio: np.ndarray) -> str:
+        """The words in up to 30 seconds."""
+        with torch.inference_mode():
+            (tokens,) = self.model.generate(
+                self.inputs(audio).input_features,
+                language="en",
+                max_new_tokens=_MOST_TOKENS,
+                suppress_tokens=self._suppressed,
+            )
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=True)).strip()
 
 
 class Tagger(Encoder):

@@ -10,10 +10,12 @@ import pytest
 import kws_tiny
 from kws_tiny.audio.files import Fingerprint
 from kws_tiny.datasets.inventory import no_inventory
+from kws_tiny.datasets.reader import read_recordings
 from kws_tiny.datasets.sound_corpus import read_sound_corpus
 from kws_tiny.runs.folder import open_run
 from kws_tiny.runs.models import SILENCE, UNKNOWN, Inputs
 from kws_tiny.support.progress import no_progress
+from kws_tiny.synthesis.espeak import espeak
 from kws_tiny.tasks.teaching import Teaching, sounds_taught_by, words_taught_by
 from kws_tiny.teachers.teacher import Teacher, prepared
 from kws_tiny.training.inputs import gather
@@ -21,6 +23,7 @@ from kws_tiny.training.sound_material import gather_sounds
 from tests.corpora import write_wav
 from tests.runs import lively_audio
 from tests.sounds.made_up import KINDS, clip, write_sounds
+from tools import transcribe_speech
 
 pytestmark = [
     pytest.mark.slow,
@@ -185,3 +188,15 @@ def test_real_weights_find_and_save_a_sound_like_an_example(name, tmp_path):
     (hit,) = result.hits
     assert hit.start_s < 10 < hit.end_s
     assert (result.files, len(list((tmp_path / "found").iterdir()))) == (1, 1)
+
+
+def test_real_weights_transcribe_speech_for_the_encoders_recipe(tmp_path):
+    try:
+        Teacher("openai/whisper-tiny")
+    except kws_tiny.KwsError as error:
+        pytest.skip(str(error))
+    said = espeak("Please open the window in 7 minutes.", words_per_minute=140)
+    write_wav(tmp_path / "untranscribed" / "a.wav", np.pad(said // 2, 8000))
+    transcribe_speech.main(tmp_path / "out", [tmp_path / "untranscribed"])
+    (transcribed,) = read_recordings(tmp_path / "out").clips
+    assert {"open", "window", "seven"} <= set(transcribed.text.lower().split())
