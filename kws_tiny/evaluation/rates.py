@@ -10,8 +10,8 @@ import numpy as np
 from kws_tiny.evaluation.intervals import binomial_interval, poisson_interval
 from kws_tiny.evaluation.stream import Stream
 from kws_tiny.evaluation.sweep import (
-    HIT_WITHIN_SAMPLES,
     count_words,
+    hit_within_samples,
     match,
     peak_score,
     stored_events,
@@ -105,7 +105,8 @@ class Outcome:
             if trigger.word is None and begun:
                 word = words[begun - 1]
                 said, heard = names[word.keyword], names[trigger.keyword]
-                if said != heard and trigger.sample <= word.end + HIT_WITHIN_SAMPLES:
+                latest = word.end + hit_within_samples(self._pipeline, trigger.keyword)
+                if said != heard and trigger.sample <= latest:
                     counts[said, heard] += 1
         return [Confusion(*pair, count) for pair, count in counts.most_common()]
 
@@ -138,7 +139,8 @@ class Outcome:
         end: int,
     ) -> Mistake:
         played = stream.playing_at(end)
-        score = peak_score(self._pipeline, stream, keyword, start, end + HIT_WITHIN_SAMPLES)
+        latest = end + hit_within_samples(self._pipeline, keyword)
+        score = peak_score(self._pipeline, stream, keyword, start, latest)
         time_s = (end - played.start - played.lead_samples) / SAMPLE_RATE_HZ
         return Mistake(
             kind, self._pipeline.keywords[keyword].name, score, str(played.source.path), time_s, end

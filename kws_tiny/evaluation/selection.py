@@ -68,15 +68,21 @@ def clips_to_evaluate(
     return balanced_set(corpus, clips, labels), part
 
 
-def _source(run: Run, clip: Clip, keywords: dict[str, int]) -> Source:
+def _source(pipeline: Pipeline, clip: Clip, keywords: dict[str, int]) -> Source:
     if not clip.labels:
         index = keywords[clip.word]
-        return SpokenClip(clip.path, index, find_span=span_finder(run.keywords[index]))
+        return SpokenClip(
+            clip.path,
+            index,
+            find_span=span_finder(pipeline.keywords[index]),
+            closing_samples=pipeline.decoder_of(index).closing_samples,
+        )
     words = (
         Word(round(start_s * SAMPLE_RATE_HZ), round(end_s * SAMPLE_RATE_HZ), keywords[word])
         for start_s, end_s, word in clip.labels
     )
-    return Recording(clip.path, tuple(words))
+    closing_samples = max(each.closing_samples for each in pipeline.decoders)
+    return Recording(clip.path, tuple(words), closing_samples=closing_samples)
 
 
 def _measurable(
@@ -112,12 +118,12 @@ def find_positives(
     """Clips of the run's keywords, and long recordings with their labelled words."""
     names = [keyword.name for keyword in run.keywords]
     keywords = {class_key(name): names.index(name) for name in names}
-    found: list[Source] = []
+    pipeline, found = Pipeline(run), list[Source]()
     for source in map(Path, sources):
         whole = read_keyword_clips(source, names, progress, keep_labelled=True)
         corpus = _measurable(run, whole, keywords, part, held_out)
         on_inventory("Positives", take_inventory(corpus, names))
-        found += [_source(run, clip, keywords) for clip in corpus.clips]
+        found += [_source(pipeline, clip, keywords) for clip in corpus.clips]
     if sources and not found:
         raise KwsError(
             f"No keyword in {', '.join(map(str, sources))} is left to measure: each trained this "

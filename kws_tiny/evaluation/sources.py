@@ -13,7 +13,7 @@ from kws_tiny.audio.words import SpanFinder, cut, phrase_span, word_span
 from kws_tiny.datasets.labels import require_label_within
 from kws_tiny.evaluation.conditions import Condition
 from kws_tiny.frontends.log_mel import SAMPLE_RATE_HZ
-from kws_tiny.runs.decoders import Keyword
+from kws_tiny.runs.decoders import Keyword, SoundKeyword
 
 _ROOM_NOISE_DBFS = -66
 _FADE_SAMPLES = 80
@@ -46,6 +46,8 @@ class Recording:
     words: tuple[Word, ...] = ()
     first_sample: int = 0
     """Where playing starts, in a recording without words whose earlier part trained the model."""
+    closing_samples: int = field(default=0, repr=False)
+    """The further quiet after which its last keyword is reported."""
 
     def play(self, condition: Condition, playback: Playback) -> Iterator[np.ndarray]:
         rng, samples, playback.lead_samples = None, 0, -self.first_sample
@@ -60,7 +62,8 @@ class Recording:
         playback.words = [_at_speed(word, condition.speed) for word in self.words]
         if self.words:
             # A word at the very end needs time to be detected.
-            yield condition.apply(np.full(SAMPLE_RATE_HZ, block[-1]), np.random.default_rng(0))
+            quiet = np.full(SAMPLE_RATE_HZ + self.closing_samples, block[-1])
+            yield condition.apply(quiet, np.random.default_rng(0))
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class SpokenClip:
     path: Path
     keyword: int | None
     find_span: SpanFinder = field(default=word_span, kw_only=True, repr=False)
+    closing_samples: int = field(default=0, kw_only=True, repr=False)
+    """The further quiet after which its keyword is reported."""
 
     def play(self, condition: Condition, playback: Playback) -> Iterator[np.ndarray]:
         clip = playback.fingerprint.add(read_audio(self.path))
@@ -77,7 +82,7 @@ class SpokenClip:
         # The random part varies where the word falls between two decisions.
         lead = playback.lead_samples = int(rng.uniform(0.75, 1) * SAMPLE_RATE_HZ)
         start, end = (lead + sample for sample in self.find_span(clip))
-        count = lead + len(clip) + SAMPLE_RATE_HZ
+        count = lead + len(clip) + SAMPLE_RATE_HZ + self.closing_samples
         fade = np.minimum(np.arange(len(clip), dtype=np.float32) / _FADE_SAMPLES, 1)
         audio = cut((clip - np.float32(clip.mean())) * fade * fade[::-1], -lead, count)
         level = augment.FULL_SCALE * augment.gain_factor(_ROOM_NOISE_DBFS)
@@ -114,8 +119,14 @@ class SpokenDialog(SpokenClip):
 Source = Recording | SpokenClip
 
 
+def _whole_clip(pcm: np.ndarray) -> tuple[int, int]:
+    return 0, len(pcm)
+
+
 def span_finder(keyword: Keyword) -> SpanFinder:
     """What finds the keyword in a clip of it."""
+    if isinstance(keyword, SoundKeyword):
+        return _whole_clip
     return phrase_span if any(" " in text for text in keyword.texts) else word_span
 
 

@@ -71,6 +71,11 @@ def stored_events(
     return [Event(each.sample, each.keyword) for each in heapq.merge(*found)]
 
 
+def hit_within_samples(pipeline: Pipeline, keyword: int) -> int:
+    """How long after its end a keyword may be reported. A sound is reported only after a pause."""
+    return HIT_WITHIN_SAMPLES + pipeline.decoder_of(keyword).closing_samples
+
+
 class _Match(NamedTuple):
     """An event, split into the thresholds at which it hits a word and those where it hits none."""
 
@@ -87,6 +92,7 @@ def _matches(pipeline: Pipeline, stream: Stream, events: Iterable[Event]) -> Ite
         spoken[names[word.keyword]].append((index, word))
     longest = max((word.end - word.start for word in stream.words), default=0)
     unhit = np.ones((len(stream.words), SCORE_ONE + 1), bool)
+    within = [hit_within_samples(pipeline, index) for index in range(len(names))]
     any_damage = bool(stream.damaged)
     for event in events:
         if any_damage and stream.playing_at(event.sample).damage:
@@ -95,7 +101,7 @@ def _matches(pipeline: Pipeline, stream: Stream, events: Iterable[Event]) -> Ite
         stray = np.ones(event.highest + 1 - event.lowest, bool)
         first, last = (
             bisect.bisect_left(words, end, key=lambda pair: pair[1].end)
-            for end in (event.sample - HIT_WITHIN_SAMPLES, event.sample + longest + 1)
+            for end in (event.sample - within[event.keyword], event.sample + longest + 1)
         )
         for index, word in words[first:last]:
             if word.start <= event.sample:

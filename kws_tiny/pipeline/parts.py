@@ -168,6 +168,11 @@ class DecoderPart(PipelinePart):
         return self.model.window_frames + self.model.interval_frames * self.warm_up_steps
 
     @property
+    def closing_samples(self) -> int:
+        """How long it waits on purpose, after a keyword's end, before it reports it."""
+        return 0
+
+    @property
     def delay_frames(self) -> int:
         """The longest time from a keyword's end to its candidate."""
         return self.run.frames_for(self.model.wait_ms)

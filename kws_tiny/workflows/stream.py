@@ -1,7 +1,6 @@
 """`kws stream`: false accepts per hour and misses on hours of audio, and tuning a threshold."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -22,7 +21,7 @@ from kws_tiny.evaluation.tuning import require_tunable
 from kws_tiny.reports.layout import save_page
 from kws_tiny.reports.sounds import sound_stream_report
 from kws_tiny.runs.folder import changing, find_run, open_run
-from kws_tiny.support.errors import KwsAdvice, KwsError
+from kws_tiny.support.errors import KwsError
 from kws_tiny.support.progress import Progress, no_progress
 from kws_tiny.support.storage import write_atomically
 
@@ -77,13 +76,6 @@ def stream(
         if html:
             save_page(sound_stream_report(events), f"Sound events: {Path(model).name}", html)
         return events
-    if positives and any(each.kind == "sound" for each in open_run(model).decoders):
-        warnings.warn(
-            "A sound is reported too long after its end for this count of misses. Measure the "
-            "sounds with the run that they were joined from.",
-            KwsAdvice,
-            stacklevel=2,
-        )
     if target_fa and not (positives and negatives):
         raise KwsError(
             "--target-fa weighs misses against false accepts, so it needs both "

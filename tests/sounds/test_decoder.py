@@ -8,6 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kws_tiny
+from kws_tiny.evaluation.rates import Outcome
+from kws_tiny.evaluation.selection import find_positives
+from kws_tiny.evaluation.stream import process_stream
 from kws_tiny.pipeline.bundle import build_bundle
 from kws_tiny.pipeline.decoders.sound import sound_parts
 from kws_tiny.pipeline.detector import HostDetector
@@ -15,7 +18,7 @@ from kws_tiny.runs.folder import open_run
 from kws_tiny.support.native import load_library
 from tests.corpora import write_wav
 from tests.runs import lively_audio, random_run
-from tests.sounds.made_up import random_sound_run
+from tests.sounds.made_up import random_sound_run, write_sounds
 
 LEVELS = {".": 0, "-": 100, "#": 200}
 """Below the release, between it and the threshold, and above the threshold."""
@@ -103,6 +106,22 @@ def test_joined_with_a_wake_word_each_reports_what_it_does_alone(run, tmp_path):
     assert ends.tolist() == reported != []
     library.functions.poll_each_hop(pointer(audio), len(hears), 0, pointer(hears))
     assert not hears.any()
+
+
+def test_the_count_for_joined_runs_waits_for_a_sound_before_it_calls_it_missed(run, tmp_path):
+    part = part_with(run, gap_ms=4000)
+    slow, clips = part.run, write_sounds(tmp_path, 20, kinds=["hum"]) / "hum"
+    sources = find_positives(slow, [clips.rename(tmp_path / "cry")], "all", "test")
+    played = process_stream(build_bundle(slow), sources)
+    # A perfect model, which gives the sound for as long as each clip lasts.
+    at = played.output.score_samples[0] - 320 * part.lag_frames
+    outputs = np.full((len(at), 3), -128, np.int8)
+    for word in played.words:
+        outputs[(at >= word.start) & (at <= word.end), 1] = 127
+    perfect = played.with_outputs(outputs)
+    rates = Outcome(slow, perfect, perfect).rates()
+    assert (rates.positives, rates.misses, rates.wrong_triggers) == (20, 0, 0)
+    assert rates.median_latency_s == pytest.approx(4.1, abs=0.1)
 
 
 def test_configure_sets_the_durations_of_sounds_only(run, tmp_path):

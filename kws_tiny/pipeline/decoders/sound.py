@@ -80,6 +80,11 @@ class Part(DecoderPart):
         return self.model.window_frames + self.closing_steps * self.model.interval_frames
 
     @property
+    def closing_samples(self) -> int:
+        frames = self.lag_frames + self.closing_steps * self.model.interval_frames
+        return frames * self.run.manifest.frontend.hop_samples
+
+    @property
     def memory_bytes(self) -> int:
         return _BYTES_PER_KEYWORD * self.most_candidates
 
