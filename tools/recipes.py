@@ -99,7 +99,7 @@ def main(name: Name, data: Path) -> None:
                 noise=noise,
                 music=[data / "music"],
                 start="speaker-v1",
-                epochs=12,
+                epochs=50,
             )
         else:
             common |= {

@@ -1,8 +1,9 @@
 """A trained speaker model's cohort, its way of scoring, and its thresholds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -20,7 +21,7 @@ from kws_tiny.runs.folder import Run, pack_fingerprints
 from kws_tiny.runs.models import MAX_SPEAKERS, Scoring
 from kws_tiny.speaker.backend import COHORT_UNIT, UNIT, VOICE_SCORE_ONE, Backend, Cohort
 from kws_tiny.speaker.plda import fit_plda
-from kws_tiny.speaker.speech import speech_crop
+from kws_tiny.speaker.speech import Embed, speech_crop
 from kws_tiny.support.errors import KwsError
 from kws_tiny.support.progress import Progress
 
@@ -28,7 +29,7 @@ FALSE_ACCEPT_RATE = 0.01
 _THRESHOLD_MARGIN = 0.9
 """Other speakers will not be quite like those who validate, so a threshold aims a little lower."""
 _ODD_SHARE = 0.01
-_COHORT_SPEAKERS, _STRANGERS, _TAKES_EACH = 400, 128, 6
+_COHORT_SPEAKERS, _STRANGERS, _TAKES_EACH = 900, 256, 6
 _MOST_VALIDATION_TAKES = 4000
 _VALIDATION_COLUMNS, _VALIDATION_SAMPLES, _BATCH = 24, 3 * SAMPLE_RATE_HZ, 256
 
@@ -46,13 +47,43 @@ def validation_takes(clips: Sequence[Clip]) -> list[Clip]:
     return [clip for group in groups for clip in group[:most]][:_MOST_VALIDATION_TAKES]
 
 
+class _FloatTakes:
+    """Takes as a float model gets them: as recorded, and through a changed channel."""
+
+    def __init__(
+        self, store: AudioStore, indices: Sequence[int], settings: FrontendSettings
+    ) -> None:
+        frontend, self._crops = Frontend(settings), []
+        for condition in (CLEAN, CHANGED_CHANNEL):
+            audio = (
+                speakers.under(
+                    condition, store.read(at, count=_VALIDATION_SAMPLES), store.fingerprints[at]
+                )
+                for at in indices
+            )
+            crops = [speech_crop(frontend.features(pcm), _VALIDATION_COLUMNS) for pcm in audio]
+            self._crops.append([np.array(column) for column in zip(*crops, strict=True)])
+
+    def embeddings(self, embed: Embed) -> list[np.ndarray]:
+        """One array for each condition."""
+        return [
+            np.concatenate(
+                [
+                    embed(frames[at : at + _BATCH], is_speech[at : at + _BATCH])
+                    for at in range(0, len(frames), _BATCH)
+                ]
+            )
+            for frames, is_speech in self._crops
+        ]
+
+
 class SpeakerValidation:
     """Scores a float model while it trains, as recorded and through a changed channel."""
 
     def __init__(
         self, clips: Sequence[Clip], settings: FrontendSettings, progress: Progress
     ) -> None:
-        store, frontend = AudioStore([clip.path for clip in clips], progress), Frontend(settings)
+        store = AudioStore([clip.path for clip in clips], progress)
         distinct = {store.fingerprints[i]: i for i in np.flatnonzero(store.lengths).tolist()}
         kept = [clips[index] for index in distinct.values()]
         trials = make_trials(kept, same_word=True) or make_trials(kept, same_word=False)
@@ -61,43 +92,41 @@ class SpeakerValidation:
                 "A tenth of the speakers validate, and two of those need four takes. "
                 "Give at least 20 speakers with four takes each."
             )
-        self._trials, self._crops = trials, []
-        for condition in (CLEAN, CHANGED_CHANNEL):
-            audio = (
-                speakers.under(condition, store.read(index, count=_VALIDATION_SAMPLES), fingerprint)
-                for fingerprint, index in distinct.items()
-            )
-            crops = [speech_crop(frontend.features(pcm), _VALIDATION_COLUMNS) for pcm in audio]
-            self._crops.append([np.array(column) for column in zip(*crops, strict=True)])
+        self._trials, self._takes = trials, _FloatTakes(store, list(distinct.values()), settings)
 
-    def score(self, embed: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> float:
+    def score(self, embed: Embed) -> float:
         def unit(vectors: np.ndarray) -> np.ndarray:
             return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
 
-        voices = [
-            unit(
-                np.concatenate(
-                    [
-                        embed(frames[at : at + _BATCH], is_speech[at : at + _BATCH])
-                        for at in range(0, len(frames), _BATCH)
-                    ]
-                )
-            )
-            for frames, is_speech in self._crops
-        ]
+        voices = list(map(unit, self._takes.embeddings(embed)))
         profiles = unit(voices[0][self._trials.enrolments].sum(axis=1))
         scores = ((profiles @ each.T)[tuple(self._trials.pairs.T)] for each in voices)
         return -sum(RankedTrials(each, self._trials.is_target).curve().eer for each in scores)
 
 
-def with_cohort(run: Run, clips: Sequence[Clip], progress: Progress) -> Run:
-    """From training speakers, who are in no trial."""
+def _cohort_takes(clips: Sequence[Clip]) -> dict[Path, int]:
+    """A few takes of some speakers, each with its speaker's number."""
     groups = sorted(by_speaker(clips), key=lambda group: len(group) < _TAKES_EACH)
-    chosen = {
+    return {
         clip.path: number
         for number, group in enumerate(groups[:_COHORT_SPEAKERS])
         for clip in sorted(group, key=lambda each: stable_fraction(each.word))[:_TAKES_EACH]
     }
+
+
+def embed_cohort(
+    clips: Sequence[Clip], settings: FrontendSettings, progress: Progress, embed: Embed
+) -> tuple[np.ndarray, np.ndarray]:
+    """A float model's embeddings of the cohort in both conditions, and who said each."""
+    chosen = _cohort_takes(clips)
+    store = AudioStore(list(chosen), progress)
+    embeddings = _FloatTakes(store, range(len(chosen)), settings).embeddings(embed)
+    return np.concatenate(embeddings), np.tile([*chosen.values()], len(embeddings))
+
+
+def with_cohort(run: Run, clips: Sequence[Clip], progress: Progress) -> Run:
+    """From training speakers, who are in no trial."""
+    chosen = _cohort_takes(clips)
     takes = speakers.embed_takes(run, list(chosen), (CLEAN, CHANGED_CHANNEL), progress)
     numbers, plain = (
         np.array([chosen[path] for path in takes.paths]),

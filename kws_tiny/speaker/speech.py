@@ -1,5 +1,6 @@
 """What a speaker or liveness model hears of a take, as the device cuts it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from kws_tiny.speaker.library import speaker_library
 
 CONTEXT_FRAMES, STEP_FRAMES = 16, 2
 """Of every speaker network: the frames behind one column, and those between two."""
+Embed = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From levelled int8 frames, and which columns are speech, to float embeddings."""
 
 
 def _found(features: np.ndarray) -> tuple[Any, Any]:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -123,6 +124,7 @@ def fit_speaker(
     sounds = whole_pool([*corpus.noise, *find_audio(noise)], progress)
     tunes = whole_pool(find_audio(music), progress)
     speakers, main = [clip.speaker for clip in clips], {clip.speaker for clip in corpus.clips}
+    cohort = [clip for clip in clips if clip.speaker in main]
     batches = SpeakerEpochs(
         takes, speakers, main, (tunes, sounds), frontend, seed, grouped=loss == "ge2e"
     )
@@ -146,6 +148,7 @@ def fit_speaker(
             loss,
             seed=seed,
             score=validation.score,
+            embed_cohort=partial(speaker_tuning.embed_cohort, cohort, frontend, progress),
             schedule=schedule,
             start=weights,
         )
@@ -157,7 +160,6 @@ def fit_speaker(
         credits = tuple(dict.fromkeys(sources))
         speaker = SpeakerModel(architecture=model, pooling=pooling, sources=credits)
         run = Run(folder, Manifest(frontend=frontend, verifiers=(SpeakerCheck(model=speaker),)), {})
-        cohort = [clip for clip in clips if clip.speaker in main]
         run = speaker_tuning.with_cohort(run.with_speaker(speaker, files), cohort, progress)
         run = speaker_tuning.tuned(run, held_out, progress)
         run.save()

@@ -12,19 +12,16 @@ from kws_tiny.models.keras_model import load_model, model_bytes
 from kws_tiny.models.speaker_networks import build_speaker_networks, pool
 from kws_tiny.runs.models import Pooling
 from kws_tiny.speaker.backend import DIMENSIONS
-from kws_tiny.speaker.plda import speaker_covariances
-from kws_tiny.speaker.speech import CONTEXT_FRAMES
+from kws_tiny.speaker.plda import discriminant_axes
+from kws_tiny.speaker.speech import CONTEXT_FRAMES, Embed
 from kws_tiny.training.conversion import function_to_int8, to_int8_tflite
 from kws_tiny.training.fast_layers import faster_twin
 from kws_tiny.training.loop import Schedule, run_training
 from kws_tiny.training.speaker_examples import GROUP_TAKES, SpeakerEpochs
 
-Embed = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From levelled int8 frames, and which columns are speech, to float embeddings."""
-
 _AAM_MARGIN, _AAM_SCALE, _GE2E_SCALE = 0.2, 30.0, 10.0
 _AAM_RIVALS, _CENTRE_SPREAD = 3072, 0.05
-_CALIBRATION_BATCHES, _CALIBRATION_TAKES, _WHITENING_RIDGE = 4, 1000, 0.05
+_CALIBRATION_BATCHES, _CALIBRATION_TAKES = 4, 1000
 
 
 def aam_loss(embeddings: Any, labels: Any, centres: Any) -> Any:
@@ -59,18 +56,16 @@ def ge2e_loss(embeddings: Any, labels: Any) -> Any:
     return tf.reduce_mean(tf.reduce_logsumexp(tf.concat([own, rivals], 1), 1, True) - own)
 
 
-def _whitened(head: Any, embeddings: np.ndarray, speakers: np.ndarray) -> Any:
-    """One dense layer, whose output varies alike in every direction within a speaker (Hatch et al.
-    2006). The cosine then discounts rooms and words much as PLDA does, at no cost on the device."""
-    variances, axes = np.linalg.eigh(speaker_covariances(embeddings, speakers)[0])
-    whitening = axes / np.sqrt(variances + _WHITENING_RIDGE * variances.mean()) @ axes.T
-    width = head.input_shape[1]
+def _discriminant(head: Any, embeddings: np.ndarray, speakers: np.ndarray) -> Any:
+    """The head and the embeddings' discriminant axes as one dense layer. The cosine then discounts
+    rooms and words, at no cost on the device."""
+    axes, width = discriminant_axes(embeddings, speakers), head.input_shape[1]
     offset = head(np.zeros((1, width))).numpy()[0]
     kernel, bias = head(np.eye(width)).numpy() - offset, offset - embeddings.mean(axis=0)
     dense = keras.layers.Dense(DIMENSIONS)
-    whitened = keras.Sequential([keras.Input(width), dense])
-    dense.set_weights([kernel @ whitening, bias @ whitening])
-    return whitened
+    joined = keras.Sequential([keras.Input(width), dense])
+    dense.set_weights([kernel @ axes, bias @ axes])
+    return joined
 
 
 def train_speaker_model(
@@ -81,11 +76,13 @@ def train_speaker_model(
     *,
     seed: int,
     score: Callable[[Embed], float],
+    embed_cohort: Callable[[Embed], tuple[np.ndarray, np.ndarray]],
     schedule: Schedule,
     start: tuple[bytes, bytes] | None = None,
 ) -> dict[str, bytes]:
     """The files of the model that `score` rated highest. `start` holds the weights and the head's
-    weights of a model of this architecture and pooling, to go on from."""
+    weights of a model of this architecture and pooling, to go on from. `embed_cohort` gives
+    embeddings of training speakers, and who said each."""
     frames, head = build_speaker_networks(architecture, pooling, seed)
     trained = keras.layers.Layer()
     trained.networks = [frames, head]
@@ -135,8 +132,8 @@ def train_speaker_model(
         score=lambda: score(embed),
         schedule=schedule,
     )
-    samples, speakers = pooled_epoch(0)
-    head = _whitened(head, head(samples).numpy(), speakers)
+    samples, _ = pooled_epoch(0)
+    head = _discriminant(head, *embed_cohort(embed))
     first = itertools.islice(next(epochs(range(1))), _CALIBRATION_BATCHES)
     features = np.rint(
         np.concatenate([each[0] for each in first]) / epochs.frontend.quantization[0]

@@ -16,7 +16,7 @@ from kws_tiny.evaluation.speaker_tuning import quality_weights_for, thresholds_f
 from kws_tiny.evaluation.trials import make_trials
 from kws_tiny.runs.folder import open_run
 from kws_tiny.speaker.backend import Backend, Embedding, read_cohort
-from kws_tiny.speaker.plda import fit_plda, plda_scores
+from kws_tiny.speaker.plda import discriminant_axes, fit_plda, plda_scores
 from kws_tiny.support.errors import KwsError
 from tests.corpora import kws, kws_json
 from tests.speaker.voices import VOICES, takes_of
@@ -95,6 +95,14 @@ def test_scores_follow_their_definitions():
         np.testing.assert_allclose(
             backend.scores(voices, voices, pairs), expected, rtol=0.01, atol=0.002
         )
+
+
+def test_discriminant_axes_shrink_what_varies_within_a_speaker():
+    rng, speakers = np.random.default_rng(0), np.repeat(np.arange(500), 20)
+    vectors = rng.normal(0, [3, 3, 0.1], (500, 3))[speakers] + rng.normal(0, [1, 2, 1], (10_000, 3))
+    voice, room, nothing = np.diagonal(discriminant_axes(vectors, speakers))
+    assert voice > 2 * room and voice > 1.5 * nothing
+    assert np.linalg.cond(discriminant_axes(rng.normal(size=(8, 64)), np.arange(8) // 4)) < 5
 
 
 def test_plda_gives_the_gaussian_likelihood_ratio():
