@@ -13,7 +13,8 @@ from kws_tiny.support.errors import KwsError
 def liveness_graph(run: Run, model: LivenessModel) -> Graph:
     graph = read_graph(run.read(model, "int8"))
     ends = (model.window_frames * run.manifest.frontend.width, 1)
-    if (graph.input.size, graph.output.size) != ends or graph.variables:
+    takes_features = run.manifest.frontend.feeds(graph.input.scale, graph.input.zero_point)
+    if (graph.input.size, graph.output.size) != ends or graph.variables or not takes_features:
         raise KwsError(f"The liveness model in {run.folder} does not fit its manifest.")
     return graph
 

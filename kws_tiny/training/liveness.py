@@ -16,6 +16,15 @@ layers = keras.layers
 WINDOW_FRAMES = 40
 _BATCH, _STEPS = 64, 50
 _SHORTEST_FRAMES, _MIXUP_ALPHA = 25, 0.4
+_RIPPLE, _FINE_RIPPLE = (-6, 12, -6), (2, -8, 12, -8, 2)
+"""Filters over the bands, scaled so that nearly all ripples are within the range of a ReLU6."""
+_REGRESSION_WINDOWS, _REGRESSION_TRUST, _LEAST_SPREAD, _NETWORK_WEIGHT = 8000, 4, 0.01, 0.3
+
+
+def _mean_over_time(hidden: Any) -> Any:
+    if hidden.shape[1] > 1:
+        hidden = layers.AveragePooling2D((hidden.shape[1], 1))(hidden)
+    return layers.Flatten()(hidden)
 
 
 def _network(bands: int, seed: int) -> Any:
@@ -27,9 +36,52 @@ def _network(bands: int, seed: int) -> Any:
     hidden = features = keras.Input((WINDOW_FRAMES, bands, 1), name="features")
     for channels, frames in ((8, 4), (16, 3)):
         hidden = normalized_relu(layers.Conv2D(channels, (frames, 2), 2, use_bias=False)(hidden))
-    mean = layers.Flatten()(layers.AveragePooling2D((hidden.shape[1], 1))(hidden))
-    hidden = layers.Dense(16, activation="relu")(layers.Dropout(0.2)(mean))
+    hidden = layers.Dense(16, activation="relu")(layers.Dropout(0.2)(_mean_over_time(hidden)))
     return keras.Model(features, layers.Dense(1)(hidden))
+
+
+def _ripples(features: Any, peaks: Any) -> Any:
+    """How far each band is from its neighbours, upwards and downwards by turns: in the mean
+    spectrum, in that of the peaks, in single frames, and in the changes from frame to frame.
+
+    A replay has passed through two rooms, and each room's echoes put ripples in the spectrum. They
+    show even through a perfect loudspeaker. The filters are fixed, since a few hundred clips are
+    too few to learn them from."""
+    mean, measures = np.full(WINDOW_FRAMES, 1 / WINDOW_FRAMES), []
+    for source, over_time, over_bands in (
+        *((features, mean, each) for each in (_RIPPLE, _FINE_RIPPLE)),
+        *((peaks, [1], each) for each in (_RIPPLE, _FINE_RIPPLE)),
+        *((features, each, _RIPPLE) for each in ([1], [-1, 1])),
+    ):
+        kernel = np.outer(over_time, over_bands)[..., None, None] * [1, -1]
+        filters = layers.Conv2D(2, kernel.shape[:2], use_bias=False)
+        measures.append(_mean_over_time(layers.ReLU(6)(filters(source))))
+        filters.set_weights([kernel])
+    return layers.Concatenate()(measures)
+
+
+def _with_ripples(network: Any, windows: np.ndarray, is_live: np.ndarray) -> Any:
+    """A model that adds to the network's logit that of a regression on the ripples and on the bands'
+    levels. Training them apart keeps each from leaning on the other."""
+    from sklearn.linear_model import LogisticRegression
+
+    features = network.input
+    peaks = layers.MaxPooling2D((WINDOW_FRAMES, 1))(features)
+    # Joining the levels into one tensor would make the converter give the input their scale.
+    measures = [_ripples(features, peaks), _mean_over_time(features), _mean_over_time(peaks)]
+    ripples, *levels = keras.Model(features, measures).predict(windows, 500, verbose=0)
+    values = np.hstack([ripples[:, ::2] + ripples[:, 1::2], *levels])
+    mean, spread = values.mean(axis=0), values.std(axis=0) + _LEAST_SPREAD
+    regression = LogisticRegression(C=_REGRESSION_TRUST / len(values))
+    weights = regression.fit((values - mean) / spread, is_live).coef_.T / spread[:, None]
+    of_ripples, of_levels = np.split(weights, [ripples.shape[1] // 2])
+    kernels, logits = [of_ripples.repeat(2, axis=0), *np.split(of_levels, len(levels))], []
+    for measure, kernel in zip(measures, kernels, strict=True):
+        logits.append((head := layers.Dense(1))(measure))
+        head.set_weights([kernel, (regression.intercept_ - mean @ weights) / len(measures)])
+    last = network.layers[-1]
+    last.set_weights([_NETWORK_WEIGHT * each for each in last.get_weights()])
+    return keras.Model(features, layers.Add()([network.output, *logits]))
 
 
 def _windows(rng: np.random.Generator, recordings: Sequence[np.ndarray], count: int) -> np.ndarray:
@@ -80,6 +132,7 @@ def train_liveness_model(
         score=lambda: 0,
         schedule=schedule,
     )
-    return to_int8_tflite(
-        model, both(np.random.default_rng(seed), 400), frontend, activation="logits"
-    )
+    windows = both(np.random.default_rng(seed), _REGRESSION_WINDOWS)
+    labels = np.arange(len(windows)) < len(windows) // 2
+    whole = _with_ripples(model, frontend.to_float(windows)[..., None], labels)
+    return to_int8_tflite(whole, windows[::20], frontend, activation="logits")

@@ -24,6 +24,7 @@ from kws_tiny.speaker.liveness import LivenessScorer, speech_windows
 from kws_tiny.support.errors import KwsAdvice, KwsError
 from tests.corpora import write_wav
 from tests.speaker.voices import VOICES, take, takes_of
+from tools import speaker_figures
 
 
 def replayed(pcm):
@@ -182,3 +183,13 @@ def test_asvspoofs_files_decode_although_libflac_refuses_them(real_data):
     if not paths:
         pytest.skip("KWS_TEST_DATA holds no more/asvspoof")
     assert [len(read_audio(each)) for each in paths] == [soundfile.info(p).frames for p in paths]
+
+
+@pytest.mark.slow
+def test_it_tells_asvspoofs_replays_by_unseen_speakers(real_data, tmp_path):
+    if not (folder := real_data / "more" / "asvspoof").is_dir():
+        pytest.skip("KWS_TEST_DATA has no more/asvspoof")
+    with pytest.warns(KwsAdvice, match="are not in"):
+        test = speaker_figures.liveness(folder, tmp_path)["test"]
+    assert test["live"] == test["replayed"] == 150
+    assert test["eer"] <= 0.2

@@ -180,7 +180,8 @@ def test_the_shipped_model_on_unseen_speakers(real_data):
     eers = {each.condition: each.eer for each in result.conditions}
     assert result.trained_on_files == 0
     assert eers["same word"] <= 0.025
-    assert eers["changed channel"] <= 0.065
+    assert eers["changed channel"] <= 0.05
+    assert eers["free speech"] <= 0.07
 
 
 def test_the_fitted_weights_let_in_as_many_strangers_at_every_quality():
