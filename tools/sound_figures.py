@@ -65,7 +65,7 @@ def _tagging(run: Path, data: Path | None = None) -> float:
 
 
 @app.command()
-def folds(data: Path, out: Path, epochs: int = 8) -> None:
+def folds(data: Path, out: Path, epochs: int | None = None) -> None:
     """ESC-10's accuracy over its five official folds."""
     runs = (
         _train(data, out, f"fold-{n}", data=data / "esc10", test_fold=n, epochs=epochs)
@@ -75,13 +75,13 @@ def folds(data: Path, out: Path, epochs: int = 8) -> None:
 
 
 @app.command()
-def esc50(data: Path, out: Path, clips: Path, epochs: int = 20) -> None:
+def esc50(data: Path, out: Path, clips: Path, epochs: int | None = None) -> None:
     """The accuracy on the fifth fold of ESC-50, which is in CLIPS."""
     _tagging(_train(data, out, "esc50", data=clips, test_fold=5, epochs=epochs))
 
 
 @app.command()
-def pooling(data: Path, out: Path, clips: Path, epochs: int = 3) -> None:
+def pooling(data: Path, out: Path, clips: Path, epochs: int = 6) -> None:
     """Each pooling on other classes of ESC-50, trained on two folds and scored on two more."""
     corpus = read_sound_corpus(clips)
     chosen = [c for c in corpus.clips if int(c.path.stem.split("-")[-1]) in _DEVELOPMENT_TARGETS]
@@ -97,7 +97,7 @@ def pooling(data: Path, out: Path, clips: Path, epochs: int = 3) -> None:
 
 
 @app.command()
-def teacher(data: Path, out: Path, name: str = "whisper", epochs: int = 3) -> None:
+def teacher(data: Path, out: Path, name: str = "whisper", epochs: int = 10) -> None:
     """Ten labelled clips a class, with and without a teacher. It gets the training folds' other
     clips without their labels."""
     clips, accuracies = _clips(data / "esc10"), defaultdict(list)

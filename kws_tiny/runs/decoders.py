@@ -221,7 +221,7 @@ class SoundKeyword(Keyword):
     """A class of sound, and what makes an event of it."""
 
     words: tuple[str, ...] = Field(min_length=1, max_length=1)
-    release_share: float = Field(default=0.5, gt=0, le=1)
+    release_share: float = Field(default=0.3, gt=0, le=1)
     """A sound that has reached the threshold lasts while it stays above this share of it."""
     least_ms: int = Field(default=0, ge=0, le=60_000)
     """An event is reported only if it is at the threshold for this long in all."""

@@ -41,7 +41,7 @@ from kws_tiny.training.sound_material import SoundMaterial, choose_sounds, gathe
 
 _FEW_CLIPS = 20
 _TIMED_CLIPS = 24
-_LONGEST_LEAST_MS = 1000
+_LONGEST_LEAST_MS = 480
 _TUNING_HOURS = 10
 
 

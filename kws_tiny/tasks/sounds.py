@@ -1,7 +1,7 @@
 """The task that trains a model of sounds, from clips whose times need not be known."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,22 @@ from kws_tiny.support.progress import Progress
 from kws_tiny.training.conversion import function_to_int8
 from kws_tiny.training.fast_layers import faster_twin
 from kws_tiny.training.loop import Checkpoint, Schedule, run_training
-from kws_tiny.training.sound_examples import BANK_RATE_HZ, Batch, SoundExamples, SoundMix, Taught
+from kws_tiny.training.sound_examples import (
+    BANK_RATE_HZ,
+    SHORT_CLIP_S,
+    Batch,
+    SoundExamples,
+    SoundMix,
+    Taught,
+)
 from kws_tiny.training.sound_objective import sound_loss
 
 FRONTEND = LogMel(hop_samples=320)
 """That of the streaming wake words, so that the two can be joined."""
 STEP_S = STEP_FRAMES * FRONTEND.hop_samples / SAMPLE_RATE_HZ
 LONGEST_EXAMPLE_S = 10
-_SHORT_CLIP_S, _SHORT_EXAMPLE_S = 5.5, 2.0
-_CALIBRATION_ROWS = 200
+_SHORT_EXAMPLE_S = 2.0
+_CALIBRATION_ROWS, _MOST_NARROW_CLASSES = 200, 16
 
 
 @dataclass(frozen=True)
@@ -41,8 +48,12 @@ class SoundTask:
 
     @classmethod
     def for_classes(cls, count: int) -> "SoundTask":
-        """With few classes to tell apart, more of the work goes into all that is none of them."""
-        return cls(mix=SoundMix(negative_share=round(min(0.4, max(0.06, 1 / count)), 2)))
+        """With few classes to tell apart, more of the work goes into all that is none of them.
+        Many classes get a wider network."""
+        task = cls(mix=SoundMix(negative_share=round(min(0.4, max(0.06, 1 / count)), 2)))
+        if count > _MOST_NARROW_CLASSES:
+            return replace(task, planar_channels=(24, 40, 48, 80), channels=192)
+        return task
 
     def model(self, labels: tuple[str, ...]) -> Model:
         """What a run's manifest says of the model."""
@@ -61,7 +72,7 @@ class SoundTask:
         anywhere, so an example then holds all of it."""
         weak_frames = [len(clip.variants[0]) for clip in clips if clip.events is None]
         usual_s = float(np.median(weak_frames or [0])) / BANK_RATE_HZ
-        span_s = min(usual_s, LONGEST_EXAMPLE_S) if usual_s > _SHORT_CLIP_S else _SHORT_EXAMPLE_S
+        span_s = min(usual_s, LONGEST_EXAMPLE_S) if usual_s > SHORT_CLIP_S else _SHORT_EXAMPLE_S
         return SoundExamples(
             clips,
             backgrounds,

@@ -62,7 +62,7 @@ class Teaching:
         ]
 
 
-class Lesson(NamedTuple):
+class LabelledAudio(NamedTuple):
     pcm: np.ndarray
     holds: np.ndarray
     """Each class's probability."""
@@ -109,14 +109,14 @@ def _mixed(rng: np.random.Generator, first: np.ndarray, second: np.ndarray) -> n
 
 def teach(
     teacher: Teacher,
-    labelled: Sequence[Lesson],
+    labelled: Sequence[LabelledAudio],
     unlabelled: Sequence[np.ndarray],
-    backgrounds: Sequence[Lesson],
+    backgrounds: Sequence[LabelledAudio],
     rng: np.random.Generator,
     progress: Progress,
     *,
     exclusive: bool,
-) -> tuple[list[Lesson], list[Lesson]]:
+) -> tuple[list[LabelledAudio], list[LabelledAudio]]:
     """Fit a head, and return the unlabelled audio and new mixtures with the teacher's labels.
 
     With `exclusive` a clip has one class, so only `backgrounds` are mixed into it."""
@@ -129,7 +129,7 @@ def teach(
     def labels(clips: Sequence[np.ndarray], task: str) -> list[np.ndarray]:
         return list(head(teacher.embed_all(clips, task, progress))) if clips else []
 
-    guessed = list(map(Lesson, unlabelled, labels(unlabelled, "Labelling audio")))
+    guessed = list(map(LabelledAudio, unlabelled, labels(unlabelled, "Labelling audio")))
     below = backgrounds if exclusive else [*known, *guessed]
     count = min(_MOST_MIXTURES, 1 + int(_MIXTURES_PER_CLIP * len(labelled)))
     pairs = [
@@ -141,7 +141,7 @@ def teach(
     # What was mixed is known, and the teacher says how much of it can still be heard.
     heard = labels(mixed, "Labelling mixtures")
     return guessed, [
-        Lesson(pcm, (a + b) / 2) for pcm, a, b in zip(mixed, parts, heard, strict=True)
+        LabelledAudio(pcm, (a + b) / 2) for pcm, a, b in zip(mixed, parts, heard, strict=True)
     ]
 
 
@@ -159,17 +159,19 @@ def _pieces(pool: Pool, samples: int) -> list[np.ndarray]:
     return [to_pcm(piece(rng, pool, draw(rng), samples)) for _ in range(count)]
 
 
-def _labelled_pieces(rng: np.random.Generator, pcm: np.ndarray, clip: Taught) -> list[Lesson]:
+def _labelled_pieces(
+    rng: np.random.Generator, pcm: np.ndarray, clip: Taught
+) -> list[LabelledAudio]:
     """A clip whole, or if it has times, a piece around each of some of its events."""
     if clip.events is None or not len(clip.events):
-        return [Lesson(pcm[:LONGEST_SAMPLES], clip.holds)]
+        return [LabelledAudio(pcm[:LONGEST_SAMPLES], clip.holds)]
     lessons, spans = [], clip.events[:, 1:] * SAMPLE_RATE_HZ
     for span in rng.permutation(spans)[:_CLIPS_PER_CLASS]:
         start = int(span[0])
         end = start + int(np.clip(span[1] - start, SAMPLE_RATE_HZ, _SOUND_SAMPLES))
         present = clip.events[(spans[:, 0] < end) & (spans[:, 1] >= start), 0]
         holds = np.isin(np.arange(len(clip.holds)), present).astype(np.float32)
-        lessons.append(Lesson(pcm[start:end], holds))
+        lessons.append(LabelledAudio(pcm[start:end], holds))
     return lessons
 
 
@@ -185,7 +187,9 @@ def sounds_taught_by(
     ]
     nothing = np.zeros(len(material.labels), np.float32)
     negatives = [
-        Lesson(p, nothing) for each in material.negatives for p in _pieces(each, _SOUND_SAMPLES)
+        LabelledAudio(p, nothing)
+        for each in material.negatives
+        for p in _pieces(each, _SOUND_SAMPLES)
     ]
     known = material.test_fingerprints | set(pool.fingerprints)
     found = _read_unlabelled(teaching, known, _SOUND_SAMPLES, rng, progress)
@@ -214,13 +218,15 @@ def words_taught_by(
     one_hot = np.eye(len(material.labels), dtype=np.float32)
     holds, noise = one_hot[material.clip_classes], Sounds(material).noise
     labelled = [
-        Lesson(pool.store.read(pool.indices[number], count=LONGEST_SAMPLES), holds[number])
+        LabelledAudio(pool.store.read(pool.indices[number], count=LONGEST_SAMPLES), holds[number])
         for number in _some_of_each(rng, holds)
     ]
     unknown, silence = (one_hot[material.labels.index(each)] for each in (UNKNOWN, SILENCE))
     noises = (augment.at_rms(noise(rng, SAMPLE_RATE_HZ), 1000) for _ in range(_NEGATIVE_PIECES))
-    backgrounds = [Lesson(to_pcm(each), silence) for each in noises]
-    backgrounds += [Lesson(each, unknown) for each in _pieces(material.negatives, SAMPLE_RATE_HZ)]
+    backgrounds = [LabelledAudio(to_pcm(each), silence) for each in noises]
+    backgrounds += [
+        LabelledAudio(each, unknown) for each in _pieces(material.negatives, SAMPLE_RATE_HZ)
+    ]
     found = _read_unlabelled(teaching, set(pool.store.fingerprints), _WORD_SAMPLES, rng, progress)
     # A piece's word is its loudest stretch, which then gets the room that a clip has.
     centres = (sum(word_span(pcm)) // 2 for pcm in found.pieces)

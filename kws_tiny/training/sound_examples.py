@@ -26,6 +26,9 @@ _BANDS = BANK_FRONTEND.width
 _POWERS = np.exp2(np.arange(256, dtype=np.uint8).view(np.int8) / np.float32(4))
 """By a feature's byte."""
 _INAUDIBLE_DB, _AUDIBLE_REACH_FRAMES = 40, 41
+_LOUD_DB, _LOUD_REACH_FRAMES = 20, 25
+SHORT_CLIP_S = 5.5
+"""A clip up to this long was cut around its sound, so that is what its loud moments hold."""
 _OVERHANG_FRAMES = 40
 _TONES = 60
 _MINED_ROWS = 48
@@ -40,7 +43,7 @@ class SoundMix:
     mixup_share: float = 0.4
     """Of the others, those with a second clip on top."""
     tempo: tuple[float, float] = (0.8, 1.25)
-    acoustics: Acoustics = Acoustics(0.15, (6, 25), 0.06, 0.14, (6, 25), (15, 60), 0.5, 0.15)  # noqa: RUF009
+    acoustics: Acoustics = Acoustics(0.2, (5, 25), 0.06, 0.2, (5, 25), (8, 60), 0.5, 0.15)  # noqa: RUF009
 
 
 class Taught(NamedTuple):
@@ -85,6 +88,7 @@ class _Variant(NamedTuple):
     frames: np.ndarray
     """With a silent frame at each end."""
     audible: np.ndarray
+    loud: np.ndarray
     loudness: np.ndarray
     """The running sum of the frames' amplitudes."""
 
@@ -92,10 +96,12 @@ class _Variant(NamedTuple):
     def of(cls, frames: np.ndarray) -> "_Variant":
         frames = np.pad(frames, ((1, 1), (0, 0)), constant_values=-128)
         power = _power(frames).sum(axis=1)
-        is_loud = power > power.max() * 10 ** (-_INAUDIBLE_DB / 10)
-        audible = maximum_filter1d(is_loud, _AUDIBLE_REACH_FRAMES)
-        audible[[0, -1]] = False
-        return cls(frames, audible, np.cumsum(np.sqrt(power) * is_loud, dtype=np.float32))
+        below_peak_db = 10 * np.log10(power.max() / power)
+        sounds = below_peak_db < _INAUDIBLE_DB
+        audible = maximum_filter1d(sounds, _AUDIBLE_REACH_FRAMES)
+        loud = maximum_filter1d(below_peak_db < _LOUD_DB, _LOUD_REACH_FRAMES)
+        audible[[0, -1]] = loud[[0, -1]] = False
+        return cls(frames, audible, loud, np.cumsum(np.sqrt(power) * sounds, dtype=np.float32))
 
 
 def _shifted(frames: np.ndarray, bands: int | np.integer) -> np.ndarray:
@@ -124,8 +130,10 @@ class SoundExamples:
         self._classes = len(clips[0].holds)
         rng = np.random.default_rng(0)
         tones = (augment.tone(rng, 2 * SAMPLE_RATE_HZ) * REFERENCE_RMS for _ in range(_TONES))
-        banks = [*backgrounds, np.concatenate(bank_frames(tones))]
-        shares = np.array([0.55, 0.17, 0.2, 0.08]) * [len(bank) > 0 for bank in banks]
+        # A fan or a tap must not pass for rain, or for any other sound that hisses.
+        hisses = (augment.coloured_noise(rng, 2**16, n % 3) * REFERENCE_RMS for n in range(12))
+        banks = [*backgrounds, *(np.concatenate(bank_frames(each)) for each in (tones, hisses))]
+        shares = np.array([0.5, 0.15, 0.17, 0.06, 0.12]) * [len(bank) > 0 for bank in banks]
         self._negatives, self._negative_shares = banks, shares / shares.sum()
 
     def _clip(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -149,7 +157,12 @@ class SoundExamples:
         if clip.events is None:
             # Where a clip is silent its sounds are absent, however weak its label.
             audible = variant.audible.take(rows[self._centres], mode="clip")
-            return frames, clip.holds, least, audible[:, None] * (clip.holds > 0.05)
+            most = (audible[:, None] * (clip.holds > 0.05)).astype(np.float32)
+            # The pooled label alone is met by marking the clearest moment, and no other.
+            if len(variant.frames) <= SHORT_CLIP_S * rate_hz and (clip.holds > 0.5).sum() <= 1:
+                loud = variant.loud.take(rows[self._centres], mode="clip")
+                least[loud] = most[loud] = clip.holds
+            return frames, clip.holds, least, most
         times_s = places[self._centres] / rate_hz
         reach_s = (times_s[1] - times_s[0]) / 2
         near = (clip.events[:, 2] > times_s[0]) & (clip.events[:, 1] < times_s[-1])

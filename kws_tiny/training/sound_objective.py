@@ -7,7 +7,7 @@ from kws_tiny.runs.decoders import ClipPooling
 from kws_tiny.support.pooling import pool_steps
 
 _EPSILON = 1e-6
-_STEP_WEIGHT = 0.5
+_STEP_WEIGHT = 1.5
 
 
 def sound_loss(logits: Any, holds: Any, least: Any, most: Any, pooling: ClipPooling) -> Any:

@@ -50,7 +50,19 @@ def test_mixup_holds_both_sounds_and_negatives_hold_none():
         [0.3, 0.35, 0.35], abs=0.1
     )
     assert np.array_equal(batch.most.max(axis=1), batch.holds)
-    assert not batch.least.any()
+
+
+@pytest.mark.parametrize(
+    ("seconds", "holds", "is_timed"), [(3, [0, 1], True), (3, [1, 1], False), (9, [0, 1], False)]
+)
+def test_only_a_short_clip_of_one_sound_holds_it_at_each_loud_moment(seconds, holds, is_timed):
+    rng = np.random.default_rng(0)
+    variants = variants_of(rng, clip("whistle", rng, 1, seconds), 1)
+    taught = Taught(variants, np.array(holds, np.float32), 1)
+    batch = examples_of([taught], negative_share=0, mixup_share=0, tempo=(1, 1)).batch(rng, 40)
+    sure_s = 0.08 * batch.least[:, :, 1].sum(axis=1).max()
+    assert sure_s == pytest.approx(1.25 * is_timed, abs=0.15)
+    assert (batch.least <= batch.most).all()
 
 
 def test_classes_are_balanced_and_a_copy_of_a_test_clip_does_not_train(tmp_path):
