@@ -20,11 +20,12 @@ from kws_tiny.frontends.log_mel import SAMPLE_RATE_HZ
 from kws_tiny.support.progress import Progress
 from kws_tiny.support.storage import cached_folder, digest
 from kws_tiny.synthesis import script
+from kws_tiny.synthesis.similar_words import similar_words
 from kws_tiny.synthesis.voices import Voice
 
 PHRASE_FOLDER, NEAR_MISSES_FOLDER = "phrase", "near misses"
 _TAKES = {PHRASE_FOLDER: 1500, NEAR_MISSES_FOLDER: 900, "words": 900, "sentences": 250}
-_ACCENT_SHARE = 0.65
+_ACCENT_SHARE, _SIMILAR_WORD_SHARE = 0.65, 0.4
 
 
 def speak(voice: Voice, text: str, rng: np.random.Generator) -> tuple[str, np.ndarray]:
@@ -95,6 +96,7 @@ def synthesize_phrase(
 ) -> tuple[Path, Path]:
     """The phrase, and its near misses."""
     speakers = [voice for voice in voices if voice.reads_phonemes or "[[" not in pronunciation]
+    similar = similar_words(pronunciation) if language.startswith("en") else []
 
     def phrase(rng: np.random.Generator, voice: Voice) -> str:
         has_accent = language.startswith("en") and rng.random() < _ACCENT_SHARE
@@ -103,6 +105,10 @@ def synthesize_phrase(
         return pronunciation
 
     def near_miss(rng: np.random.Generator, voice: Voice) -> str:
+        if similar and rng.random() < _SIMILAR_WORD_SHARE:
+            # Squaring favours the nearest.
+            word = similar[int(rng.random() ** 2 * len(similar))]
+            return f"{script.ordinary_speech(rng, 1)} {word}".strip()
         words = script.near_miss(rng, pronunciation, language)
         return words if voice.reads_phonemes else script.ordinary_speech(rng, 2)
 
@@ -112,7 +118,7 @@ def synthesize_phrase(
             NEAR_MISSES_FOLDER,
             speakers,
             near_miss,
-            pronunciation,
+            (pronunciation, similar),
             progress,
         ),
     )

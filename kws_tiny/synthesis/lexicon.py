@@ -1,6 +1,7 @@
 """How English words are pronounced, in the 39 phonemes of the CMU dictionary (ARPAbet)."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,6 +49,11 @@ def _dictionary() -> dict[str, list[str]]:
         word, _, phonemes = line.partition(" ")
         entries.setdefault(word.partition("(")[0], []).append(phonemes)
     return entries
+
+
+def all_pronunciations() -> Iterator[tuple[str, list[str]]]:
+    """Each entry of the dictionary, as a word and its phonemes."""
+    return ((word, each.split()) for word, entries in _dictionary().items() for each in entries)
 
 
 def split_words(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from kws_tiny.support.errors import KwsAdvice, KwsError
 from kws_tiny.support.storage import cache_path
 from kws_tiny.synthesis import corpus, script
 from kws_tiny.synthesis.espeak import espeak, ipa
+from kws_tiny.synthesis.similar_words import similar_words
 from tests.corpora import write_wav
 from tests.runs import lively_audio
 
@@ -25,6 +26,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:--voices holds no Piper voice")
     ("phrase", "advice"),
     [("zap", "too short"), ("good morning", "too common"), ("hey fridge", "no Piper voice")],
 )
+def test_similar_words_hold_most_of_a_phrase_but_are_never_an_accent_of_it():
+    words = similar_words("marvin")
+    assert {"marvelous", "martini", "carving"} <= set(words)
+    assert {"marvin", "marvins", "mervin", "martin", "table"}.isdisjoint(words)
+
+
 def test_a_weak_phrase_or_voice_gets_advice(tmp_path, phrase, advice):
     with pytest.warns(KwsAdvice, match=advice):
         kws_tiny.say(phrase, out=tmp_path, voices=[tmp_path])
