@@ -34,6 +34,12 @@ _COMMANDS = (
     "train --data clips{n} --epochs 1 --out run{n} --overwrite",
     "quantize run{n}",
     "train-speaker --data clips{n} --epochs 1 --out voice{n} --overwrite",
+    "train-sounds --data clips{n} --sounds yes,no --negatives speech1.wav --epochs 1"
+    " --out sounds{n} --overwrite",
+    "train-liveness --live clips{n}/yes --replayed clips{n}/no --epochs 1 --out live{n}"
+    " --overwrite",
+    "diarize speech{n}.wav",
+    "stream sounds --negatives speech{n}.wav",
     "evaluate commands --data clips{n}",
     "compare commands --data clips{n}",
     "stream marvin --positives clips{n} --negatives speech{n}.wav --html report.html",
@@ -59,6 +65,9 @@ _COMMANDS = (
     "budget stream-m",
     "flash marvin",
     "export marvin --out library --force",
+    "export marvin --format web --out page.html --force",
+    "export marvin --format pico --out pico --force",
+    "export alexa-esphome --format esphome --out esphome --force",
     "configure marvin",
     "join marvin alexa --out both",
     "enroll speaker takes/0.wav takes/1.wav takes/2.wav --name a --profiles a.json --overwrite",

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from functools import partial
 
@@ -17,6 +18,8 @@ from kws_tiny.graph import examples, write_graph
 from kws_tiny.runs.folder import open_run
 from kws_tiny.synthesis.espeak import espeak
 from tests.corpora import write_wav
+from tests.runs import lively_audio
+from tests.sounds.made_up import write_sounds
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="it needs fork")]
 
@@ -101,3 +104,51 @@ def test_a_killed_search_leaves_no_broken_clip_and_no_broken_cache(tmp_path, mon
         assert {soundfile.info(each).frames for each in work.glob("clips/[!.]*")} <= lengths
         assert search().hits == expected
     assert moment > 6
+
+
+def test_a_killed_diarization_leaves_only_whole_files(tmp_path):
+    recording = write_wav(tmp_path / "talk.wav", np.tile(espeak("please open the window") // 2, 4))
+    out = tmp_path / "out"
+    diarize = partial(kws_tiny.diarize, recording, rttm=out / "a.rttm", labels=out / "a.txt")
+    assert diarize().turns
+    whole = {path: path.read_bytes() for path in out.iterdir()}
+    for moment in itertools.count():
+        shutil.rmtree(out, ignore_errors=True)
+        if not is_killed(diarize, out, moment):
+            break
+        assert all(path.read_bytes() == whole[path] for path in out.glob("[!.]*"))
+    assert moment >= 4
+
+
+KILLED_AT_A_RENAME = """
+import itertools, os, sys
+from kws_tiny.cli.main import main
+renames, folder, moment = itertools.count(), sys.argv[-1], int(sys.argv.pop(1))
+def audit(event, arguments):
+    if event == "os.rename" and folder in str(arguments[1]) and next(renames) == moment:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(audit)
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train-sounds --data clips --negatives room.wav --epochs 2",
+        "train-liveness --live clips/hum --replayed clips/rattle --epochs 1",
+    ],
+)
+def test_killed_training_keeps_the_old_run_and_then_finishes(command, tmp_path):
+    """TensorFlow does not survive a fork, so each try is a program of its own."""
+    write_sounds(tmp_path / "clips", 20, kinds=("hum", "rattle"))
+    write_wav(tmp_path / "room.wav", lively_audio(30) // 8)
+    kws_tiny.configure("marvin", out=(out := tmp_path / "run"))
+    old = state(out)
+    for moment, status in ((1, -signal.SIGKILL), (-1, 0)):
+        assert state(out) == old
+        words = [str(moment), *command.split(), "--overwrite", "--out", out]
+        program = [sys.executable, "-c", KILLED_AT_A_RENAME, *words]
+        assert subprocess.run(program, cwd=tmp_path).returncode == status
+    assert state(out) != old
+    assert not [*out.glob(".partial-*"), *out.glob("checkpoint*")]
