@@ -17,17 +17,21 @@ from kws_tiny.support.progress import Progress
 from tools import recipes, training_audio
 
 _EVERY_NTH_FILE = {
-    "speechocean762": 5,
+    "speechocean762": 3,
     "common_voice_other": 5,
     "librispeech/dev-other": 8,
     "arabic_speech_commands": 30,
     "household/speech": 1,
 }
 """Children, many languages and poor microphones are what a cry is most easily confused with."""
-_CRY_GAP_MS = 7000
-"""In the training clips, up to 6.6 seconds pass between two wails that the model is sure of."""
+_CRY_GAP_MS, _CRY_LEAST_MS = 7000, 1200
+"""A baby may pause for seconds between two wails, and cries for longer than anyone shouts."""
+_THRESHOLDS = {"baby_cry": 0.7, "dog_bark": 0.95}
+"""Calm speech sets them too low for shouts and knocks. These are the highest at which a model of
+ESC-10's first three folds still finds every cry and bark of the fourth."""
 _TUNING_FILES = {
-    "speechocean762": slice(2, None, 5),
+    "speechocean762": slice(1, None, 3),
+    "common_voice_other": slice(2, None, 5),
     "common_voice_en": slice(0, None, 12),
     "librispeech/test-other": slice(0, None, 6),
     "household/speech": slice(None),
@@ -43,16 +47,16 @@ def tune(data: Path, out: Path, progress: Progress) -> None:
     kws_tiny.stream(out, negatives=[negatives], target_fa=0.3, progress=progress)
 
 
-def bridge_pauses(out: Path) -> None:
+def time_the_cry(out: Path) -> None:
     run = open_run(out)
     (decoder,) = run.decoders
     cry, bark = decoder.keywords
-    keywords = (cry.with_changes(gap_ms=_CRY_GAP_MS), bark)
+    keywords = (cry.with_changes(gap_ms=_CRY_GAP_MS, least_ms=_CRY_LEAST_MS), bark)
     with changing(out):
         run.with_decoder(decoder.with_changes(keywords=keywords)).save()
 
 
-def main(data: Path, out: Path = Path("runs/sounds"), epochs: int = 14) -> None:
+def main(data: Path, out: Path = Path("runs/sounds"), epochs: int = 50) -> None:
     data = data.absolute()
     out.parent.mkdir(parents=True, exist_ok=True)
     speech = [
@@ -72,8 +76,9 @@ def main(data: Path, out: Path = Path("runs/sounds"), epochs: int = 14) -> None:
             out=out,
             progress=progress,
         )
+        time_the_cry(out)
         tune(data, out, progress)
-    bridge_pauses(out)
+    kws_tiny.configure(out, thresholds=_THRESHOLDS)
     recipes.ship(out, "sounds")
 
 
