@@ -48,10 +48,11 @@ def _ripples(features: Any, peaks: Any) -> Any:
     show even through a perfect loudspeaker. The filters are fixed, since a few hundred clips are
     too few to learn them from."""
     mean, measures = np.full(WINDOW_FRAMES, 1 / WINDOW_FRAMES), []
+    single, change = np.ones(1), np.array([-1.0, 1.0])
     for source, over_time, over_bands in (
         *((features, mean, each) for each in (_RIPPLE, _FINE_RIPPLE)),
-        *((peaks, [1], each) for each in (_RIPPLE, _FINE_RIPPLE)),
-        *((features, each, _RIPPLE) for each in ([1], [-1, 1])),
+        *((peaks, single, each) for each in (_RIPPLE, _FINE_RIPPLE)),
+        *((features, each, _RIPPLE) for each in (single, change)),
     ):
         kernel = np.outer(over_time, over_bands)[..., None, None] * [1, -1]
         filters = layers.Conv2D(2, kernel.shape[:2], use_bias=False)
@@ -61,8 +62,8 @@ def _ripples(features: Any, peaks: Any) -> Any:
 
 
 def _with_ripples(network: Any, windows: np.ndarray, is_live: np.ndarray) -> Any:
-    """A model that adds to the network's logit that of a regression on the ripples and on the bands'
-    levels. Training them apart keeps each from leaning on the other."""
+    """A model that adds to the network's logit that of a regression on the ripples and on the
+    bands' levels. Training them apart keeps each from leaning on the other."""
     from sklearn.linear_model import LogisticRegression
 
     features = network.input
