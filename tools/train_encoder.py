@@ -26,7 +26,7 @@ from kws_tiny.runs.folder import pack_fingerprints
 from kws_tiny.support.progress import Progress, no_progress
 from kws_tiny.support.storage import write_atomically
 from kws_tiny.synthesis.lexicon import split_words
-from kws_tiny.tasks.micro_encoder import DistillationTask
+from kws_tiny.tasks.micro_encoder import MicroEncoderTask
 from kws_tiny.tasks.phonemes import (
     FRONTEND,
     PHONEME_TASKS,
@@ -94,7 +94,7 @@ def _ship_twin(data: Path) -> None:
         parts = (~speech.is_held_out, speech.is_held_out)
         training, held_out = (Pool(speech.store, np.flatnonzero(each)) for each in parts)
         checkpoint = Path("runs", "encoder-micro.npz")
-        twin, explained = DistillationTask().train(
+        twin, explained = MicroEncoderTask().train(
             training, held_out, speech.music, speech.noise, checkpoint, progress
         )
     print(f"Of the teacher's variance on held-out speech, the twin explains {explained:.1%}.")

@@ -118,7 +118,7 @@ def _streaming(
 
 
 _LINEAR_STEM, _PLANAR_STEM = Backbone(()), Backbone((), 32)
-_ON_THE_TWIN = _streaming(ENCODERS["micro"], (56, 6), (56, 6), (56, 5), epochs=20)
+_ON_THE_TWIN = _streaming(ENCODERS["micro"], (56, 6), (56, 6), (56, 5), epochs=48)
 ESPHOME_MODEL = "stream-esphome"
 
 ARCHITECTURES = {
@@ -134,7 +134,10 @@ ARCHITECTURES = {
     "stream-2d": _streaming(_PLANAR_STEM, *[(104, 3)] * 3, (104, 4), *[(160, 4)] * 4, epochs=80),
     "stream-check": _streaming(ENCODERS["large"], *[(128, 7)] * 3, epochs=30, wait_ms=300),
     ESPHOME_MODEL: replace(
-        _ON_THE_TWIN.on_frontend(Micro(), adapts=True), encoder="micro", for_esphome=True
+        _ON_THE_TWIN.on_frontend(Micro(), adapts=True),
+        encoder="micro",
+        taught_by="stream-l",
+        for_esphome=True,
     ),
 }
 

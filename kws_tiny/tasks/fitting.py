@@ -81,9 +81,7 @@ def _recipe(job: Job, network: Any, batches: Epochs, seed: int) -> Recipe:
     )
 
 
-def _lesson(
-    job: Job, seed: int, material: Material, batches: Epochs, progress: Progress
-) -> "Lesson | None":
+def _lesson(job: Job, seed: int, material: Material, progress: Progress) -> "Lesson | None":
     """Train the job's larger network, if it has one. That run is kept in the cache."""
     from kws_tiny.models.keras_model import load_model
     from kws_tiny.training.distillation import Lesson
@@ -92,6 +90,7 @@ def _lesson(
         return None
     larger = replace(job.larger, epochs=min(job.larger.epochs, job.epochs))
     network = larger.network(seed)
+    batches = larger.task.examples(material, larger.frontend, larger.model, seed)
     recipe = _recipe(larger, network, batches, seed)
     with changing(folder := cache_path("larger", recipe.key)):
         if not (folder / MANIFEST_NAME).exists():
@@ -178,7 +177,7 @@ def run_job(
             Checkpoint(folder / CHECKPOINT_NAME, recipe.key).discard_unless_own()
         already_trained = not overwrite and is_finished(folder, recipe)
         if not already_trained:
-            lesson = _lesson(job, seed, material, batches, progress)
+            lesson = _lesson(job, seed, material, progress)
             _fit(folder, job, recipe, network, material, batches, progress, lesson)
         run = open_run(folder)
         if "int8" not in run.model.files:

@@ -65,21 +65,15 @@ def speech_levels(rng: np.random.Generator, speech: Pool) -> np.ndarray:
     )
 
 
-def _to_teachers_bands() -> np.ndarray:
-    """A matrix that interpolates between the two front ends' bands."""
-    ours, theirs = map(band_levels.band_centres_hz, (_FRONTEND, _TEACHERS_FRONTEND))
-    return np.array([np.interp(theirs, ours, band) for band in np.eye(len(ours))], np.float32)
-
-
 def paired_batches(
     rng: np.random.Generator, bank: np.ndarray, mixer: Mixer, count: int, rows: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The twin's and the teacher's float features of the same moments, at 20 ms a frame."""
-    bands = _to_teachers_bands()
+    bands = band_levels.to_log_mel_bands(_FRONTEND)
     for _ in range(count):
         places = random_rows(rng, len(bank), rows, _ROW_FRAMES, (_TEMPO[0] / 2, _TEMPO[1] / 2))
         speech, (background, _) = bank[places], mixer.backgrounds(rng, *places.shape)
-        features = mixer.record(rng, speech, background)
+        features = band_levels.features_of_levels(_FRONTEND, mixer.record(rng, speech, background))
         clearer = band_power(speech[:, ::2]) + _TEACHERS_BACKGROUND * background[:, ::2]
         yield (
             _FRONTEND.to_float((features[:, ::2] + features[:, 1::2]) / 2)[..., None],
@@ -88,10 +82,10 @@ def paired_batches(
 
 
 @dataclass(frozen=True)
-class DistillationTask:
+class MicroEncoderTask:
     """Least squares between the teacher's last layer and a mix of the twin's."""
 
-    epochs: int = 14
+    epochs: int = 36
     learning_rate: float = 0.007
     batches: int = 150
     batch_rows: int = 16

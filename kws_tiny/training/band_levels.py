@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from kws_tiny.frontends import Frontend, FrontendSettings, Micro
+from kws_tiny.frontends import Frontend, FrontendSettings, LogMel, Micro
 from kws_tiny.frontends.log_mel import FEATURE_OF_UNIT_POWER, HIGHEST_HZ, LOWEST_HZ
 from kws_tiny.support.native import Library, load_library
 from kws_tiny.support.storage import read_firmware
@@ -29,6 +29,13 @@ def band_centres_hz(frontend: FrontendSettings) -> np.ndarray:
         else (LOWEST_HZ, HIGHEST_HZ)
     )
     return (np.geomspace(700 + lowest, 700 + highest, frontend.width + 2) - 700)[1:-1]
+
+
+@cache
+def to_log_mel_bands(frontend: FrontendSettings) -> np.ndarray:
+    """A matrix that interpolates from a front end's bands to those of the log-mel front end."""
+    ours, theirs = map(band_centres_hz, (frontend, LogMel()))
+    return np.array([np.interp(theirs, ours, band) for band in np.eye(len(ours))], np.float32)
 
 
 def level_meter(frontend: FrontendSettings) -> Callable[[np.ndarray], np.ndarray]:

@@ -63,15 +63,17 @@ def freeze_encoder(network: Any, lesson: Lesson) -> None:
 
 def taught_loss(
     network: Any, lesson: Lesson, objective: Callable[[Any, Any], Any]
-) -> Callable[[Any, Any], Any]:
-    """The loss of a batch of features and labels: `objective`, and unlikeness to the teacher."""
+) -> Callable[..., Any]:
+    """The loss of a batch of features and labels: `objective`, and unlikeness to the teacher. A
+    teacher on another front end gets its own features, which come third in the batch."""
     student = _with_hidden_layers(network, lesson.student_encoder_blocks)
     lesson.teacher.trainable = False
     teacher = _with_hidden_layers(lesson.teacher, lesson.teacher_encoder_blocks)
 
-    def loss(features: Any, labels: Any) -> Any:
+    def loss(features: Any, labels: Any, theirs: Any = None) -> Any:
+        theirs = features if theirs is None else theirs
         sounds, words, logits = student(features[..., None], training=True)
-        taught = [tf.stop_gradient(each) for each in teacher(features[..., None], training=False)]
+        taught = [tf.stop_gradient(each) for each in teacher(theirs[..., None], training=False)]
         soft = tf.nn.softmax_cross_entropy_with_logits(
             tf.nn.softmax(taught[2] / _TEMPERATURE), logits / _TEMPERATURE
         )

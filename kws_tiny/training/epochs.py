@@ -1,6 +1,6 @@
 """What the training loop needs of a source of batches, and that source for one-second clips."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +15,8 @@ from kws_tiny.training.examples import ClipExamples, Examples
 from kws_tiny.training.feature_cache import ahead, cached_set, code_key
 from kws_tiny.training.material import Material
 
+Batch = Sequence[np.ndarray]
+"""Float features and labels, and at times the features for a teacher."""
 Predict = Callable[[np.ndarray], np.ndarray]
 """From int8 features (clips, frames, bands) to posteriors (clips, decisions, classes)."""
 
@@ -35,7 +37,7 @@ class Epochs(Protocol):
     def sample(self, count: int) -> np.ndarray:
         """The int8 features of up to `count` examples, to calibrate quantization on."""
 
-    def __call__(self, numbers: range, predict: Predict) -> Iterator[Iterator[Examples]]:
+    def __call__(self, numbers: range, predict: Predict) -> Iterator[Iterator[Batch]]:
         """For each epoch, its batches of float features."""
 
 

@@ -30,6 +30,8 @@ class Mix:
     masked_share: float = 0.3
     varies_voices: bool = False
     """People vary the length and colour of each sound more than synthesizers do."""
+    with_log_mel: bool = False
+    """Whether a batch also comes as log-mel features, for a teacher that takes no others."""
     sets: int = 10
     """The epochs take turns over this many sets of examples, each time in new mixtures."""
     negative_sets: int = 20

@@ -53,6 +53,8 @@ class Mixture(NamedTuple):
     """Whole numbers as float32, shaped (rows, frames, bands)."""
     has_talk: np.ndarray
     """Whether each row has another voice in its background."""
+    levels: np.ndarray
+    """The band levels that the features come from."""
 
 
 def can_mix(frontend: FrontendSettings) -> bool:
@@ -160,7 +162,8 @@ class Mixer:
     def __call__(self, speech: np.ndarray, rng: np.random.Generator) -> Mixture:
         """`speech` holds levels shaped (rows, frames, bands), at the front end's hop."""
         background, has_talk = self.backgrounds(rng, *speech.shape[:2])
-        return Mixture(self.record(rng, speech, background), has_talk)
+        levels = self.record(rng, speech, background)
+        return Mixture(features_of_levels(self._frontend, levels), has_talk, levels)
 
     def backgrounds(
         self, rng: np.random.Generator, rows: int, frames: int
@@ -185,7 +188,7 @@ class Mixer:
     def record(
         self, rng: np.random.Generator, speech: np.ndarray, background: np.ndarray
     ) -> np.ndarray:
-        """The features of both together, through a random microphone."""
+        """The levels of both together, through a random microphone."""
         acoustics, (rows, frames, _) = self._acoustics, speech.shape
         voice = band_power(speech) * _from_db(_colouring_db(rng, rows, 1.5))
         coherence = self._coherence[random_rows(rng, _PHASE_FRAMES, rows, frames, (0.5, 0.5))]
@@ -195,4 +198,4 @@ class Mixer:
         power += hiss * (rng.random((rows, 1, 1)) < acoustics.hiss_share)
         gain_db = _colouring_db(rng, rows, 1.5) + rng.triangular(-36, -2, 14, (rows, 1, 1))
         levels = 4 * np.log2(power) + (gain_db / DB_PER_STEP).astype(np.float32)
-        return features_of_levels(self._frontend, np.clip(np.rint(levels), -128, 127))
+        return np.clip(np.rint(levels), -128, 127)

@@ -60,7 +60,7 @@ def batches(
         places = random_rows(
             rng, len(bank.labels), rows, 2 * _ROW_FRAMES, (_TEMPO[0] / 2, _TEMPO[1] / 2)
         )
-        features, has_talk = mixer(bank.frames[places[:, ::2]], rng)
+        features, has_talk, _ = mixer(bank.frames[places[:, ::2]], rng)
         labels = bank.labels[places].astype(np.int32)
         # In a long pause, nothing tells a voice in the background from the speaker's own.
         near_speech = ndimage.maximum_filter1d(labels, _NEAR_SPEECH_FRAMES) > PAUSE

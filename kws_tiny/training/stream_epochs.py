@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from kws_tiny.audio import augment, words
-from kws_tiny.frontends import FrontendSettings
+from kws_tiny.frontends import FrontendSettings, LogMel
 from kws_tiny.runs.models import FIRST_KEYWORD_CLASS, SILENCE, Model
 from kws_tiny.support.storage import digest
 from kws_tiny.training import (
@@ -19,12 +19,18 @@ from kws_tiny.training import (
     surroundings,
 )
 from kws_tiny.training.disturbances import at_uneven_tempo, random_spectral_gain, spec_augment
-from kws_tiny.training.epochs import BATCH_SIZE, Predict, longest_mask_frames, steps_per_epoch
+from kws_tiny.training.epochs import (
+    BATCH_SIZE,
+    Batch,
+    Predict,
+    longest_mask_frames,
+    steps_per_epoch,
+)
 from kws_tiny.training.examples import NO_KEYWORD, Examples
 from kws_tiny.training.feature_cache import ahead, cached_set, code_key
 from kws_tiny.training.material import Material
 from kws_tiny.training.mixes import Mix
-from kws_tiny.training.mixing import Mixer, Mixture, background_banks, can_mix
+from kws_tiny.training.mixing import Mixer, background_banks, can_mix
 from kws_tiny.training.stream_examples import StreamExamples
 
 _MINED_PER_BATCH, _RANDOM_PER_BATCH = 20, 4
@@ -60,10 +66,16 @@ class StreamEpochs:
         banks = cached_set(key, [0], lambda rng: background_banks(rng, *pools, self._frontend))
         return Mixer(banks, self._mix.acoustics, self._frontend)
 
-    def _mixed(self, speech: np.ndarray, rng: np.random.Generator) -> Mixture:
-        if can_mix(self._frontend):
-            return self._mixer(speech, rng)
-        return Mixture(speech, np.zeros(len(speech), bool))
+    def _mixed(self, speech: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Features, and which rows have talk. For a teacher, each frame's levels follow it."""
+        if not can_mix(self._frontend):
+            return speech, np.zeros(len(speech), bool)
+        features, has_talk, levels = self._mixer(speech, rng)
+        return np.dstack([features, levels]) if self._mix.with_log_mel else features, has_talk
+
+    def _as_log_mel(self, levels: np.ndarray) -> np.ndarray:
+        every = _USUAL_HOP_SAMPLES // self._frontend.hop_samples
+        return LogMel().to_float(levels[:, ::every] @ band_levels.to_log_mel_bands(self._frontend))
 
     def _examples(self, epoch: int) -> Examples:
         draw = partial(self._source.draw, count=self.steps * _DRAWN_PER_BATCH)
@@ -76,14 +88,14 @@ class StreamEpochs:
         speech, _ = cached_set(self.key, [self._seed, 2, epoch % self._mix.negative_sets], draw)
         rng = np.random.default_rng([self._seed, 3, epoch])
         parts = np.split(speech, range(_MIXED_ROWS, count, _MIXED_ROWS))
-        mixed = [self._mixed(part, rng).features.astype(np.int8) for part in parts]
+        mixed = [self._mixed(part, rng)[0].astype(np.int8) for part in parts]
         return self._examples(epoch), np.concatenate(mixed)
 
     def sample(self, count: int) -> np.ndarray:
-        mixture = self._mixed(self._examples(0).features[:count], np.random.default_rng(0))
-        return mixture.features.astype(np.int8)
+        features, _ = self._mixed(self._examples(0).features[:count], np.random.default_rng(0))
+        return features[..., : self._frontend.width].astype(np.int8)
 
-    def __call__(self, numbers: range, predict: Predict) -> Iterator[Iterator[Examples]]:
+    def __call__(self, numbers: range, predict: Predict) -> Iterator[Iterator[Batch]]:
         for epoch, (drawn, negatives) in ahead(numbers, self._prepare):
             rng = np.random.default_rng([self._seed, 1, epoch])
             yield self._batches(drawn, self._mine(negatives, predict, rng), rng)
@@ -94,7 +106,8 @@ class StreamEpochs:
         """The stretches where the model now comes closest to firing, and some random ones."""
         frames, interval = self._source.frames, self._model.interval_frames
         decisions = (frames - self._model.window_frames) // interval + 1
-        keywords = predict(negatives)[:, :, FIRST_KEYWORD_CLASS:].max(axis=2)
+        posteriors = predict(negatives[..., : self._frontend.width])
+        keywords = posteriors[:, :, FIRST_KEYWORD_CLASS:].max(axis=2)
         stretches = keywords.shape[1] // decisions
         peaks = keywords[:, : stretches * decisions].reshape(-1, decisions).max(axis=1)
         count = self.steps * _MINED_PER_BATCH
@@ -108,7 +121,7 @@ class StreamEpochs:
 
     def _batches(
         self, drawn: Examples, mined: np.ndarray, rng: np.random.Generator
-    ) -> Iterator[Examples]:
+    ) -> Iterator[Batch]:
         order = rng.permutation(len(drawn.labels)).reshape(self.steps, -1)
         mask_frames = longest_mask_frames(self._frontend, self._model)
         silence, is_spectrum = self._model.labels.index(SILENCE), self._frontend.is_spectrum
@@ -121,9 +134,10 @@ class StreamEpochs:
                 speech = random_spectral_gain(speech, rng, hop)
             features, has_talk = self._mixed(speech, rng)
             labels = np.where(has_talk & (labels == silence), NO_KEYWORD, labels)
-            features = np.concatenate([features, negatives])
+            features, levels = np.dsplit(np.vstack([features, negatives]), [self._frontend.width])
             features = spec_augment(
                 features, mask_frames, rng, self._mix.masked_share, is_spectrum=is_spectrum
             )
             labels = np.append(labels, np.full(len(negatives), NO_KEYWORD))
-            yield Examples(self._frontend.to_float(features), labels)
+            for_teacher = [self._as_log_mel(levels)] if self._mix.with_log_mel else []
+            yield (self._frontend.to_float(features), labels, *for_teacher)

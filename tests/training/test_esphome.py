@@ -45,12 +45,12 @@ def test_sigmoids_stand_in_for_the_softmax():
 
 @pytest.mark.slow
 def test_the_twin_learns_from_the_large_encoder(tmp_path):
-    from kws_tiny.tasks.micro_encoder import DistillationTask
+    from kws_tiny.tasks.micro_encoder import MicroEncoderTask
 
     rng, none = np.random.default_rng(0), whole_pool([], no_progress)
     paths = [write_wav(tmp_path / f"{at}.wav", espeak(ordinary_speech(rng, 8))) for at in range(30)]
     speech, held_out = (whole_pool(each, no_progress) for each in (paths[:25], paths[25:]))
-    task = DistillationTask(epochs=2, batches=40, batch_rows=4, learning_rate=0.02)
+    task = MicroEncoderTask(epochs=2, batches=40, batch_rows=4, learning_rate=0.02)
     _, explained = task.train(speech, held_out, none, none, tmp_path / "job.npz", no_progress)
     assert explained > 0.25
 

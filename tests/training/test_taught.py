@@ -1,11 +1,49 @@
-"""A small wake word that a larger one teaches, and the limit on a word's start."""
+"""A wake word that a larger one teaches, when an encoder learns, and the limit on word starts."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from kws_tiny.evaluation.tuning import Curve
-from kws_tiny.models import ARCHITECTURES
+from kws_tiny.models import ARCHITECTURES, ESPHOME_MODEL
+from kws_tiny.runs.models import Inputs
+from kws_tiny.support.progress import no_progress
+from kws_tiny.tasks import registry
 from kws_tiny.tasks.first_threshold import _past_word_starts
+from kws_tiny.tasks.jobs import corpus_job
+from kws_tiny.training.inputs import gather
+from tests.corpora import GLIDES_HZ, write_corpus
+
+
+def wake_word_job(folder, name):
+    inputs = Inputs(data=str(write_corpus(folder, speakers=20)))
+    return corpus_job(inputs, [min(GLIDES_HZ)], lambda *_: name, None, no_progress)
+
+
+@pytest.mark.parametrize(("enough_clips", "is_frozen"), [(10, False), (21, True)])
+def test_only_many_recordings_train_the_encoder(enough_clips, is_frozen, tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "_CLIPS_TO_TRAIN_AN_ENCODER", enough_clips)
+    layers = wake_word_job(tmp_path, "stream-m").network(0).layers
+    assert any(not layer.trainable for layer in layers) == is_frozen
+
+
+def test_a_teacher_on_another_front_end_hears_the_same_moments(tmp_path):
+    job = wake_word_job(tmp_path, ESPHOME_MODEL)
+    task = replace(job.task, mix=replace(job.task.mix, with_log_mel=True, masked_share=0))
+    material = gather(job.inputs, job.model.labels, no_progress)
+    epochs = task.examples(material, job.frontend, job.model, 0)
+    batches = next(epochs(range(1), lambda features: np.zeros((len(features), 100, 3))))
+    ours, _, theirs = next(batches)
+    ours = ours[:, ::2]
+    assert ours.shape == theirs.shape
+
+    def likeness(first, second):
+        """Of how the loudness changes from frame to frame."""
+        return np.corrcoef(*(np.diff(each.mean(axis=2)).ravel() for each in (first, second)))[0, 1]
+
+    others = [np.roll(theirs, shift, axis) for shift in (-1, 1) for axis in (0, 1)]
+    assert likeness(ours, theirs) > 0.2 + max(likeness(ours, each) for each in others)
 
 
 def test_a_teacher_has_its_students_window():
@@ -13,7 +51,9 @@ def test_a_teacher_has_its_students_window():
     assert taught
     for each in taught:
         teacher = ARCHITECTURES[each.taught_by]
-        assert (teacher.window_frames, teacher.frontend) == (each.window_frames, each.frontend)
+        for frames in ("window_frames", "interval_frames"):
+            samples = {getattr(one, frames) * one.hop_samples for one in (teacher, each)}
+            assert len(samples) == 1
 
 
 def test_hidden_layers_are_compared_at_their_newest_steps():
