@@ -97,7 +97,9 @@ def pooling(data: Path, out: Path, clips: Path, epochs: int = 6) -> None:
 
 
 @app.command()
-def teacher(data: Path, out: Path, name: str = "whisper", epochs: int = 10) -> None:
+def teacher(
+    data: Path, out: Path, name: str = "openai/whisper-small", epochs: int | None = None
+) -> None:
     """Ten labelled clips a class, with and without a teacher. It gets the training folds' other
     clips without their labels."""
     clips, accuracies = _clips(data / "esc10"), defaultdict(list)

@@ -18,6 +18,7 @@ from kws_tiny.runs.models import SILENCE, UNKNOWN, Source
 from kws_tiny.support.errors import KwsError
 from kws_tiny.support.progress import Progress
 from kws_tiny.support.storage import cached_folder, digest
+from kws_tiny.teachers.head import fit_head
 from kws_tiny.teachers.teacher import LONGEST_SAMPLES, Teacher
 from kws_tiny.training.material import Material, Pool, whole_pool
 from kws_tiny.training.sound_examples import SPEEDS, Taught, variants_of
@@ -27,7 +28,7 @@ from kws_tiny.training.sounds import Draw, Sounds, piece
 _CLIPS_PER_CLASS, _NEGATIVE_PIECES = 100, 12
 _MIXTURES_PER_CLIP, _MOST_MIXTURES, _MOST_PIECES = 0.25, 500, 5000
 _SOUND_SAMPLES, _WORD_SAMPLES = 5 * SAMPLE_RATE_HZ, 3 * SAMPLE_RATE_HZ // 2
-_MIXTURE_SHARE = 0.1
+_MIXTURE_SHARE, _MOST_GUESS_WEIGHT = 0.1, 3
 _LEAST_PROBABILITY = 0.2
 
 
@@ -120,16 +121,11 @@ def teach(
     """Fit a head, and return the unlabelled audio and new mixtures with the teacher's labels.
 
     With `exclusive` a clip has one class, so only `backgrounds` are mixed into it."""
-    from kws_tiny.teachers.head import fit_head
-
     known = [*labelled, *backgrounds]
-    embeddings = teacher.embed_all([each.pcm for each in known], "Teaching the teacher", progress)
+    clips = [*(each.pcm for each in known), *unlabelled]
+    embeddings = teacher.embed_all(clips, "Labelling audio", progress)
     head = fit_head(embeddings, np.stack([each.holds for each in known]), exclusive=exclusive)
-
-    def labels(clips: Sequence[np.ndarray], task: str) -> list[np.ndarray]:
-        return list(head(teacher.embed_all(clips, task, progress))) if clips else []
-
-    guessed = list(map(LabelledAudio, unlabelled, labels(unlabelled, "Labelling audio")))
+    guessed = list(map(LabelledAudio, unlabelled, head.guesses))
     below = backgrounds if exclusive else [*known, *guessed]
     count = min(_MOST_MIXTURES, 1 + int(_MIXTURES_PER_CLIP * len(labelled)))
     pairs = [
@@ -139,7 +135,7 @@ def teach(
     mixed = [_mixed(rng, first.pcm, second.pcm) for first, second in pairs]
     parts = [a.holds if exclusive else np.maximum(a.holds, b.holds) for a, b in pairs]
     # What was mixed is known, and the teacher says how much of it can still be heard.
-    heard = labels(mixed, "Labelling mixtures")
+    heard = head.predict(teacher.embed_all(mixed, "Labelling mixtures", progress))
     return guessed, [
         LabelledAudio(pcm, (a + b) / 2) for pcm, a, b in zip(mixed, parts, heard, strict=True)
     ]
@@ -196,11 +192,11 @@ def sounds_taught_by(
     guessed, mixtures = teach(
         teaching.teacher, labelled, found.pieces, negatives, rng, progress, exclusive=False
     )
-    # The labelled clips weigh 1 in all. The guesses get as much if there are enough of them, and
-    # are balanced over their likeliest classes, of which "none" is one.
+    # The labelled clips weigh 1 in all. A guess weighs as much as one of them, up to a limit for
+    # each likeliest class, of which "none" is one.
     likeliest = np.array([np.argmax([0.25, *each.holds]) for each in guessed], int)
-    weights = 1 / np.maximum(np.bincount(likeliest)[likeliest], len(clips) / len(material.labels))
-    weights = [*weights / len(material.labels), *[_MIXTURE_SHARE / len(mixtures)] * len(mixtures)]
+    most = _MOST_GUESS_WEIGHT / len(material.labels) / np.bincount(likeliest)[likeliest]
+    weights = [*np.minimum(most, 1 / len(clips)), *[_MIXTURE_SHARE / len(mixtures)] * len(mixtures)]
     added = [
         Taught(variants_of(rng, each.pcm, len(SPEEDS)), each.holds, weight)
         for each, weight in zip([*guessed, *mixtures], weights, strict=True)

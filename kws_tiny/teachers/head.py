@@ -1,54 +1,65 @@
-"""A linear head on a learned weighted sum of a teacher's layers, as SUPERB probes encoders."""
+"""A linear head on a teacher: one ridge regression for each layer, and a learned weighted sum.
+
+A ridge regression tells exactly what it would say of a clip that it had not seen. So even ten clips
+a class can show which layers to trust, and how far, with none set aside.
+"""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch.nn import functional
 
-_STEPS, _LEARNING_RATE, _DECAY = 150, 0.02, 0.003
-_INPUT_SCALE = 0.25
+_RIDGE, _REFITS = 0.2, 2
+_SCORE_SCALE = 3
 
 
-def fit_head(
-    embeddings: np.ndarray, holds: np.ndarray, *, exclusive: bool
-) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from embeddings to each class's probability.
+class Head(NamedTuple):
+    """Its probabilities are shaped (clips, classes)."""
+
+    predict: Callable[[np.ndarray], np.ndarray]
+    guesses: np.ndarray
+    """The probabilities of the unlabelled clips."""
+
+
+def _ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One layer's weights, and each clip's scores from a fit to all the other clips."""
+    gram = inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1], dtype=np.float32)
+    solved = np.linalg.solve(gram, inputs.T)
+    weights, leverage = solved @ targets, np.einsum("cw,wc->c", inputs, solved)[:, None]
+    return weights, (inputs @ weights - leverage * targets) / (1 - leverage)
+
+
+def fit_head(embeddings: np.ndarray, holds: np.ndarray, *, exclusive: bool) -> Head:
+    """Fit the labelled clips, and then fit again with the guesses about the unlabelled ones.
 
     Args:
-        embeddings: Shaped (clips, layers, width).
-        holds: Which clip holds which class, shaped (clips, classes).
+        embeddings: Shaped (clips, layers, width), with the labelled clips first.
+        holds: Which labelled clip holds which class, shaped (labelled clips, classes).
         exclusive: Whether each clip holds exactly one class.
     """
-    mean, spread = embeddings.mean(axis=0), (embeddings.std(axis=0) + 1e-5) / _INPUT_SCALE
-    _, layers, width = embeddings.shape
-    classes = holds.shape[1]
-    shapes = ((layers,), (width, classes), (classes,))
-    mix, weights, bias = (torch.zeros(shape, requires_grad=True) for shape in shapes)
+    from sklearn.linear_model import LogisticRegression
 
-    def standardized(values: np.ndarray) -> torch.Tensor:
-        return torch.as_tensor((values - mean) / spread, dtype=torch.float32)
+    mean, spread = embeddings.mean(axis=0), embeddings.std(axis=0) + 1e-5
+    known, usual = len(holds), holds.mean(axis=0)
 
-    def logits_of(inputs: torch.Tensor) -> torch.Tensor:
-        return (inputs * mix.softmax(0)[:, None]).sum(1) @ weights + bias
+    def by_layer(values: np.ndarray) -> np.ndarray:
+        values = ((values - mean) / spread).swapaxes(0, 1)
+        return np.asarray(values / (np.linalg.norm(values, axis=2, keepdims=True) + 1e-9))
 
-    inputs, truth = standardized(embeddings), torch.as_tensor(holds, dtype=torch.float32)
-    shares = truth / truth.sum(1, keepdim=True).clamp(min=1)
-    rarity = (len(truth) / truth.sum(0).clamp(min=1)).sqrt()
-    optimizer = torch.optim.Adam([mix, weights, bias], _LEARNING_RATE)
-    for _ in range(_STEPS):
-        logits = logits_of(inputs)
-        loss = functional.cross_entropy(logits, shares) + _DECAY * weights.square().sum()
-        if not exclusive:
-            loss += classes * functional.binary_cross_entropy_with_logits(
-                logits, truth, pos_weight=rarity
-            )
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
+    def pairs(scores: np.ndarray) -> np.ndarray:
+        """A row for each clip and class, with its score in each layer."""
+        return _SCORE_SCALE * scores.reshape(len(scores), -1).T
 
-    def probabilities(values: np.ndarray) -> np.ndarray:
-        logits = logits_of(standardized(values)).detach()
-        return (logits.softmax(1) if exclusive else logits.sigmoid()).numpy()
+    def probabilities(scores: np.ndarray) -> np.ndarray:
+        shares = mix.predict_proba(pairs(scores))[:, 1].reshape(scores.shape[1:])
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True) if exclusive else shares)
 
-    return probabilities
+    inputs, labels = by_layer(embeddings), holds
+    mix = LogisticRegression()
+    for _ in range(1 + _REFITS * (known < len(embeddings))):
+        fits = [_ridge(layer[: len(labels)], labels - usual) for layer in inputs]
+        weights, left_out = map(np.stack, zip(*fits, strict=True))
+        mix.fit(pairs(left_out[:, :known]), holds.ravel() > 0.5)
+        scores = np.concatenate([left_out, inputs[:, len(labels) :] @ weights], axis=1)
+        labels = np.concatenate([holds, probabilities(scores)[known:]], dtype=np.float32)
+    return Head(lambda values: probabilities(by_layer(values) @ weights), labels[known:])
