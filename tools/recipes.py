@@ -23,10 +23,9 @@ from tools.model_figures import HOMOPHONES
 
 _SHIPPED = Path(__file__).parents[1] / "kws_tiny" / "shipped"
 _VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
-_TARGET_FA = 0.5
 _DETECTORS: dict[str, dict[str, Any]] = {
     "commands": {"model": "stream-l", "target_fa": 10, "epochs": 44},
-    "marvin": {"model": "stream-l", "keywords": ["marvin"], "target_fa": _TARGET_FA, "epochs": 36},
+    "marvin": {"model": "stream-l", "keywords": ["marvin"], "target_fa": 0.25, "epochs": 44},
     "marvin-check": {
         "model": "stream-check",
         "keywords": ["marvin"],
@@ -34,19 +33,14 @@ _DETECTORS: dict[str, dict[str, Any]] = {
         "seed": 1,
         "epochs": 20,
     },
-    "alexa": {"phrase": "alexa", "voices": _VOICES, "target_fa": _TARGET_FA},
+    "alexa": {"phrase": "alexa", "voices": _VOICES, "target_fa": 0.5},
     "alexa-small": {
         "phrase": "alexa",
         "voices": _VOICES,
-        "target_fa": _TARGET_FA,
+        "target_fa": 0.25,
         "size": "small",
     },
-    "alexa-esphome": {
-        "phrase": "alexa",
-        "voices": _VOICES,
-        "target_fa": _TARGET_FA,
-        "runtime": "esphome",
-    },
+    "alexa-esphome": {"phrase": "alexa", "voices": _VOICES, "target_fa": 0.5, "runtime": "esphome"},
 }
 # LibriSpeech's dev-clean is left out, because it chose the settings of `kws diarize`.
 _MORE_SPEAKERS = (

@@ -11,13 +11,12 @@ from pydantic import JsonValue
 from kws_tiny.datasets import download as public
 from kws_tiny.datasets.clips import Corpus
 from kws_tiny.datasets.corpus import choose_labels, read_corpus
-from kws_tiny.datasets.names import class_key
 from kws_tiny.frontends import FrontendSettings
 from kws_tiny.models import ARCHITECTURES, find_architecture
 from kws_tiny.runs.decoders import PosteriorDecoder
 from kws_tiny.runs.esphome import firing_rule
 from kws_tiny.runs.folder import Run
-from kws_tiny.runs.models import FIRST_KEYWORD_CLASS, SILENCE, UNKNOWN, Inputs, Model, Source
+from kws_tiny.runs.models import SILENCE, UNKNOWN, Inputs, Model, Source
 from kws_tiny.support.errors import KwsAdvice, KwsError
 from kws_tiny.support.progress import Progress
 from kws_tiny.synthesis.phrase import synthesize
@@ -66,14 +65,11 @@ def _new_job(
     name: str,
     task: Task | None,
     frontend: FrontendSettings | None,
-    keyword_clips: int = 0,
 ) -> Job:
     architecture = find_architecture(name, frontend)
     model = architecture.record(Path(name).name, labels)
     if not (task and architecture.convolutional):
-        task = default_task(
-            model, convolutional=architecture.convolutional, keyword_clips=keyword_clips
-        )
+        task = default_task(model, convolutional=architecture.convolutional)
     model = model.with_changes(wait_ms=max(model.wait_ms, task.wait_ms))
     start, larger = architecture.encoder, None
     if start and task.taught_learning_rate and architecture.taught_by:
@@ -117,9 +113,7 @@ def corpus_job(
         inputs = inputs.with_changes(data=str(public.download(public.SPEECH_COMMANDS, progress)))
     corpus = read_corpus(Path(str(inputs.data)), keywords, progress)
     labels = choose_labels(corpus, keywords)
-    keys = {class_key(word) for word in labels[FIRST_KEYWORD_CLASS:]}
-    count = sum(clip.split == "train" and clip.word in keys for clip in corpus.clips)
-    job = _new_job(inputs, labels, choose(_FIRST_STAGES, len(labels)), None, frontend, count)
+    job = _new_job(inputs, labels, choose(_FIRST_STAGES, len(labels)), None, frontend)
     job.corpus = corpus
     return job
 

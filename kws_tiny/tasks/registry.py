@@ -12,11 +12,8 @@ from kws_tiny.training.mixing import Acoustics
 
 CLIPS = ClipTask("clips")
 
-_CLIPS_TO_TRAIN_AN_ENCODER = 1000
-
-# What follows a word tells it from running speech that begins like it. A few recordings are too
-# little to train an encoder on, and synthetic voices would undo what real ones taught it, so it
-# stays frozen.
+# What follows a word tells it from running speech that begins like it. One word is too little to
+# train an encoder on, and synthetic voices would undo what real ones taught it, so it stays frozen.
 WAKE_WORD = StreamTask(
     "wake-word",
     wait_ms=100,
@@ -59,17 +56,13 @@ COMMANDS = StreamTask(
 TASKS = {each.name: each for each in (CLIPS, WAKE_WORD, PHRASE, SECOND_STAGE, COMMANDS)}
 
 
-def default_task(model: Model, *, convolutional: bool, keyword_clips: int = 0) -> Task:
-    """The task for training a model on recordings, of which `keyword_clips` hold a keyword."""
+def default_task(model: Model, *, convolutional: bool) -> Task:
+    """The task for training a model on recordings."""
     if not convolutional:
         return CLIPS
     if len(model.words) > 1:
         return COMMANDS
-    if model.wait_ms > WAKE_WORD.wait_ms:
-        return SECOND_STAGE
-    if keyword_clips >= _CLIPS_TO_TRAIN_AN_ENCODER:
-        return replace(WAKE_WORD, encoder_learning_rate=COMMANDS.encoder_learning_rate)
-    return WAKE_WORD
+    return SECOND_STAGE if model.wait_ms > WAKE_WORD.wait_ms else WAKE_WORD
 
 
 def task_of(run: Run) -> Task:

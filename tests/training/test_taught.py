@@ -1,4 +1,4 @@
-"""A wake word that a larger one teaches, when an encoder learns, and the limit on word starts."""
+"""A wake word that a larger one teaches, and the limit on a word's start."""
 
 from dataclasses import replace
 
@@ -9,27 +9,15 @@ from kws_tiny.evaluation.tuning import Curve
 from kws_tiny.models import ARCHITECTURES, ESPHOME_MODEL
 from kws_tiny.runs.models import Inputs
 from kws_tiny.support.progress import no_progress
-from kws_tiny.tasks import registry
 from kws_tiny.tasks.first_threshold import _past_word_starts
 from kws_tiny.tasks.jobs import corpus_job
 from kws_tiny.training.inputs import gather
 from tests.corpora import GLIDES_HZ, write_corpus
 
 
-def wake_word_job(folder, name):
-    inputs = Inputs(data=str(write_corpus(folder, speakers=20)))
-    return corpus_job(inputs, [min(GLIDES_HZ)], lambda *_: name, None, no_progress)
-
-
-@pytest.mark.parametrize(("enough_clips", "is_frozen"), [(10, False), (21, True)])
-def test_only_many_recordings_train_the_encoder(enough_clips, is_frozen, tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "_CLIPS_TO_TRAIN_AN_ENCODER", enough_clips)
-    layers = wake_word_job(tmp_path, "stream-m").network(0).layers
-    assert any(not layer.trainable for layer in layers) == is_frozen
-
-
 def test_a_teacher_on_another_front_end_hears_the_same_moments(tmp_path):
-    job = wake_word_job(tmp_path, ESPHOME_MODEL)
+    inputs = Inputs(data=str(write_corpus(tmp_path, speakers=20)))
+    job = corpus_job(inputs, [min(GLIDES_HZ)], lambda *_: ESPHOME_MODEL, None, no_progress)
     task = replace(job.task, mix=replace(job.task.mix, with_log_mel=True, masked_share=0))
     material = gather(job.inputs, job.model.labels, no_progress)
     epochs = task.examples(material, job.frontend, job.model, 0)
