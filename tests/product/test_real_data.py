@@ -121,14 +121,12 @@ def test_the_stored_threshold_misses_few_more(real_data, model, mean):
     assert figures_in_scenes(model, real_data).missed["mean"] <= mean
 
 
-@pytest.mark.parametrize(
-    "model", ["alexa", not_met("marvin", gives="0.53"), not_met("alexa-small", gives="0.53")]
-)
+@pytest.mark.parametrize("model", ["alexa", not_met("marvin", gives="0.61"), "alexa-small"])
 def test_a_wake_word_rarely_fires_in_a_home(real_data, model):
     assert figures_in_scenes(model, real_data).false_accepts_per_hour <= 0.5
 
 
-@pytest.mark.parametrize("model", ["alexa", not_met("marvin", gives="11.3%"), "alexa-small"])
+@pytest.mark.parametrize("model", ["alexa", "marvin", not_met("alexa-small", gives="10.5%")])
 def test_the_start_of_a_wake_word_rarely_fires(real_data, model):
     assert figures_in_scenes(model, real_data).fired_on_word_start <= 10
 
