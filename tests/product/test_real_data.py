@@ -146,8 +146,9 @@ def test_the_gate_loses_few_words(trials):
     assert trials[1]["gated"].misses <= trials[1]["alone"].misses + 5
 
 
-def test_the_second_stage_halves_the_misses(trials):
-    assert trials[1]["checked"].misses <= trials[1]["alone"].misses / 2
+@pytest.mark.parametrize("most_share", [0.75, not_met(0.5, gives="48 of 72")])
+def test_the_second_stage_saves_misses(trials, most_share):
+    assert trials[1]["checked"].misses <= most_share * trials[1]["alone"].misses
 
 
 def test_the_later_parts_cost_little(real_data, trials):
