@@ -210,11 +210,12 @@ def linked_runs() -> list[Run]:
     modes = (Mode(name="listening", decoders=(plain.decoder.name,)),)
     voices = bare_model(frontend=speaker.manifest.frontend, verifiers=speaker.manifest.verifiers)
     parts: list[dict[str, Any]] = [{"gate": Gate()}, {"verifiers": (second,)}, {"modes": modes}]
+    frontend = plain.manifest.frontend
     return [
         *(bare_model(**each).run for each in parts),
         replace(voices.run, contents=speaker.contents),
         plain.with_liveness(
             LivenessModel(architecture="liveness", window_frames=40),
-            {"int8": shell_file(40 * plain.manifest.frontend.width, 1)},
+            {"int8": shell_file(40 * frontend.width, 1, *frontend.quantization)},
         ),
     ]

@@ -59,9 +59,10 @@ def empty_model(graph: Graph, *, name: str = "kws_model") -> Any:
     return SimpleNamespace(files=files | read_firmware("core", "kws_status.h"), layer_names=[])
 
 
-def shell_file(input_bytes: int, output_bytes: int) -> bytes:
-    """A `.tflite` file that has nothing but the sizes of its ends."""
-    source, result = Tensor("input", (1, input_bytes)), Tensor("output", (1, output_bytes))
+def shell_file(input_bytes: int, output_bytes: int, scale: float = 1, zero_point: int = 0) -> bytes:
+    """A `.tflite` file that has nothing but the sizes of its ends, and its input's quantization."""
+    source = Tensor("input", (1, input_bytes), scales=(scale,), zero_points=(zero_point,))
+    result = Tensor("output", (1, output_bytes))
     return write_graph(Graph(source, result, (Layer("RELU", (source,), (result,)),)))
 
 

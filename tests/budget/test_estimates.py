@@ -10,6 +10,7 @@ from kws_tiny.budgeting.allowance import WHOLE_CHIP
 from kws_tiny.budgeting.catalogue import Part
 from kws_tiny.budgeting.estimate import estimate_firmware
 from kws_tiny.budgeting.measure import bundle_of, measure_firmware
+from kws_tiny.budgeting.sizes import bundle_without_models
 from kws_tiny.budgeting.targets import BudgetTarget
 from kws_tiny.budgeting.verdict import all_met, part_demands
 from kws_tiny.device.application import build_application
@@ -23,7 +24,7 @@ from kws_tiny.targets import TARGETS
 from kws_tiny.workflows.budget import budget, open_model
 from kws_tiny.workflows.profile import profile
 from tests.runs import random_run
-from tools.budget_models import HELD_OUT_SEED, seeded_models
+from tools.budget_models import HELD_OUT_SEED, linked_runs, seeded_models
 from tools.check_budget import TOLERANCES, errors_of
 
 CORES = list(TARGETS)
@@ -146,3 +147,9 @@ def test_a_measured_verdict_turns_where_the_linker_does(run, tmp_path):
     assert not try_ram(needed - 4).fits
     with pytest.raises(DoesNotFit):
         build_application(build_bundle(run), open_board(tmp_path))
+
+
+def test_the_runs_that_fit_the_costs_have_every_verifier_and_build():
+    bundles = [bundle_without_models(run) for run in linked_runs()]
+    kinds = {each.kind for bundle in bundles for each in bundle.run.manifest.verifiers}
+    assert len(kinds) == 3
