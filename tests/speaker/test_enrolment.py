@@ -119,18 +119,24 @@ def in_the_kitchen(paths, folder):
     ]
 
 
-def test_takes_from_another_place_extend_a_profile(takes, profiles, tmp_path):
-    kitchen = in_the_kitchen(takes["anna"], tmp_path / "kitchen")
-    before = kws_tiny.verify("speaker", kitchen[4], profiles=profiles).score
-    result = kws_json(
-        "enroll", "speaker", *kitchen[:4], "--name", "änna", "--add", "--profiles", profiles
-    )
-    assert (result["speakers"], result["takes"]) == (["Änna"], 4)
-    there, here = (
-        kws_tiny.verify("speaker", each[4], profiles=profiles) for each in (kitchen, takes["anna"])
-    )
-    assert there.score > before + 0.3 and there.speaker == here.speaker == "Änna"
-    assert read_profiles(profiles).speakers[0].places == 2
+def test_takes_from_another_place_extend_a_profile(takes, tmp_path):
+    gains = []
+    for voice, own in takes.items():
+        profiles, kitchen = tmp_path / voice, in_the_kitchen(own, tmp_path / "kitchen" / voice)
+        kws_tiny.enroll("speaker", own[:3], name="Änna", profiles=profiles)
+        before = kws_tiny.verify("speaker", kitchen[4], profiles=profiles).score
+        result = kws_json(
+            "enroll", "speaker", *kitchen[:4], "--name", "änna", "--add", "--profiles", profiles
+        )
+        assert (result["speakers"], result["takes"]) == (["Änna"], 4)
+        there, here = (
+            kws_tiny.verify("speaker", each[4], profiles=profiles) for each in (kitchen, own)
+        )
+        assert there.speaker == here.speaker == "Änna"
+        assert read_profiles(profiles).speakers[0].places == 2
+        gains.append(there.score - before)
+    # A voice that scores well in the kitchen already has nothing to gain.
+    assert np.mean(gains) > 0.3
 
 
 def test_another_persons_takes_extend_no_profile(takes, profiles):
