@@ -12,6 +12,7 @@ from kws_tiny.evaluation.tuning import (
     allowed_false_accepts,
     can_show,
     lowest_within,
+    raised_to_silence,
     with_target,
 )
 from kws_tiny.pipeline.plan import Pipeline
@@ -71,7 +72,7 @@ def tune_jointly(
     words, hours = sum(len(each.words) for each in positives), negatives.hours
     allowed, candidates = allowed_false_accepts(target_fa, hours), []
     choices: Sequence[int] = _TRIGGER_THRESHOLDS
-    if not can_show(target_fa, hours):
+    if not (shown := can_show(target_fa, hours)):
         choices = [max(Pipeline(run).decoders[0].thresholds)]
     for threshold, weight in ((t, w) for t in reversed(choices) for w in _FIRST_STAGE_WEIGHTS):
         pipeline = Pipeline(_with_setting(run, threshold, weight))
@@ -85,7 +86,9 @@ def tune_jointly(
         curve = Curve(run.decoder.smoothing_steps, false_accepts, misses, hours, words)
         # One count alone would rest on a handful of events.
         counts = (allowed, 2 * allowed + 1, 4 * allowed + 3)
-        cost = sum(int(misses[lowest_within(curve, count)]) for count in counts)
+        indices = [lowest_within(curve, count) for count in counts]
+        # Short negatives lower no threshold, so the mix must suit the one that will be stored.
+        cost = int(misses[indices if shown else raised_to_silence(run.decoder, curve)[1]].sum())
         candidates.append(((cost, -threshold, weight), pipeline.run, curve))
     if not candidates:
         raise KwsError(

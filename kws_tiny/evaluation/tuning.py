@@ -144,7 +144,7 @@ def settings_at(settings: Tuned, curve: Curve, index: int) -> Tuned:
     )
 
 
-def _raised_to_silence(settings: Decoder, curve: Curve) -> tuple[Decoder, int]:
+def raised_to_silence(settings: Decoder, curve: Curve) -> tuple[Decoder, int]:
     """Raise each threshold that the curve's negatives reach, and lower none."""
     index = max(lowest_within(curve, 0), min(index_of(k.threshold) for k in settings.keywords))
     keywords = tuple(
@@ -169,9 +169,16 @@ def with_target(
         settings = settings_at(before, curve, index)
     else:
         curve = next(each for each in curves if _smoothed(before, each.smoothing_steps) == before)
-        settings, index = _raised_to_silence(before, curve)
+        settings, index = raised_to_silence(before, curve)
         if settings == before and not run.manifest.second_stage_of(before):
             return run
+        if settings == before and curve.misses_most(index):
+            raise KwsError(
+                f"With the second stage, {curve.misses[index]:,} of {curve.words:,} words are "
+                "missed, and the negatives are too short to choose a lower threshold, so nothing "
+                f"was stored. Give at least {60 / target_fa:,.0f} minutes of negatives, or train "
+                "a second stage on such words."
+            )
     if curve.misses_most(index):
         raise KwsError(
             f"Within {target_fa:g} false accepts an hour, {curve.misses[index]:,} of "

@@ -80,6 +80,16 @@ def test_short_negatives_do_not_make_a_cascade_more_eager(quiet, tmp_path):
     assert result.unshown_fa_per_hour == 1
 
 
+def test_with_short_negatives_the_mix_suits_the_threshold_that_is_kept(quiet, tmp_path):
+    # The first stage barely hears these voices, and the second alone refuses most of them.
+    takes = [takes_of(name, tmp_path / "marvin", 2)[1] for name in ("anna", "ben", "cleo")]
+    audio = {"positives": takes, "negatives": [quiet]}
+    assert kws_tiny.cascade("marvin", "marvin-check", **audio, out=tmp_path / "a").rates.misses <= 1
+    kws_tiny.configure("marvin", thresholds={"": 0.99}, out=tmp_path / "strict")
+    with pytest.raises(KwsError, match=r"too short to choose .* at least 60 minutes"):
+        kws_tiny.cascade(tmp_path / "strict", "marvin-check", **audio, out=tmp_path / "b")
+
+
 def test_a_setting_that_misses_most_words_is_not_stored(run, words, tmp_path):
     before, talk = open_run(run).manifest, write_wav(tmp_path / "talk.wav", lively_audio(60, 4))
     with pytest.raises(KwsError, match="words are missed, so nothing was stored"):
