@@ -125,6 +125,7 @@ def _fit(
         score=job.task.metric(run, material),
         schedule=Schedule(job.epochs, job.learning_rate, progress, checkpoint, job.task.muon),
         lesson=lesson,
+        encoder_dropout=job.task.encoder_dropout,
     )
     validation = Validation(material.validation, job.frontend, model)
     rule, accuracy = validation.fit(predictor(network, job.frontend, model.interval_frames))

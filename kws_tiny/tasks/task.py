@@ -28,6 +28,8 @@ class Task(ABC):
     """Whether the optimizer is Muon. Otherwise it is AdamW."""
     encoder_learning_rate: float | None = 0.002
     """The rate for a network that starts from an encoder. With None, the encoder stays frozen."""
+    encoder_dropout: float = 0
+    """The share of a frozen encoder's outputs that each training step leaves out."""
     taught_learning_rate: float | None = None
     """The rate for a network that a larger one teaches. With None, no network is taught."""
     wait_ms: int = 0

@@ -14,6 +14,7 @@ from kws_tiny.support.errors import KwsError
 from kws_tiny.support.progress import Progress
 from kws_tiny.support.storage import replacing
 from kws_tiny.training.distillation import Lesson, freeze_encoder, taught_loss
+from kws_tiny.training.dropout import with_dropout
 from kws_tiny.training.epochs import Epochs, Predict
 from kws_tiny.training.fast_layers import faster_twin
 from kws_tiny.training.objective import slide
@@ -98,9 +99,10 @@ def fit(
     score: Callable[[Predict], float],
     schedule: Schedule,
     lesson: Lesson | None = None,
+    encoder_dropout: float = 0,
 ) -> None:
     """Train a classifier, and leave it with the weights that `score` rated highest."""
-    twin = faster_twin(model)
+    twin = with_dropout(faster_twin(model), encoder_dropout)
     predict = predictor(twin, frontend, interval_frames)
 
     def own_loss(features: Any, labels: Any) -> Any:
