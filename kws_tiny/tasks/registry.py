@@ -26,7 +26,7 @@ WAKE_WORD = StreamTask(
 PHRASE = replace(
     WAKE_WORD,
     name="phrase",
-    encoder_dropout=0.6,
+    encoder_dropout=0.35,
     taught_learning_rate=0.005,
     tuned_smoothing_steps=(5,),
     target_fa=1,
