@@ -22,16 +22,16 @@ VOICE_SETTINGS = """{"num_speakers": 1, "espeak": {"voice": "en"}, "phoneme_id_m
 pytestmark = pytest.mark.filterwarnings("ignore:--voices holds no Piper voice")
 
 
-@pytest.mark.parametrize(
-    ("phrase", "advice"),
-    [("zap", "too short"), ("good morning", "too common"), ("hey fridge", "no Piper voice")],
-)
 def test_similar_words_hold_most_of_a_phrase_but_are_never_an_accent_of_it():
     words = similar_words("marvin")
     assert {"marvelous", "martini", "carving"} <= set(words)
     assert {"marvin", "marvins", "mervin", "martin", "table"}.isdisjoint(words)
 
 
+@pytest.mark.parametrize(
+    ("phrase", "advice"),
+    [("zap", "too short"), ("good morning", "too common"), ("hey fridge", "no Piper voice")],
+)
 def test_a_weak_phrase_or_voice_gets_advice(tmp_path, phrase, advice):
     with pytest.warns(KwsAdvice, match=advice):
         kws_tiny.say(phrase, out=tmp_path, voices=[tmp_path])
