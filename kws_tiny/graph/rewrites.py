@@ -18,6 +18,7 @@ def simplified(layers: Iterable[Layer]) -> list[Layer]:
     layers = list(layers)
     writers: dict[Tensor, Layer | None] = defaultdict(lambda: None)
     writers.update((tensor, layer) for layer in layers for tensor in layer.outputs)
+    int8_pieces: dict[Tensor, Tensor] = {}
     result: list[Layer] = []
     for layer in layers:
         replacement: list[Layer] = []
@@ -25,6 +26,11 @@ def simplified(layers: Iterable[Layer]) -> list[Layer]:
             replacement += _dilated_convolution(layer, writers)
         elif layer.operator == "TILE":
             replacement += _tile_as_resize(layer)
+        elif layer.operator == "SPLIT" and (twin := _split_in_int8(layer, writers)):
+            int8_pieces.update(zip(layer.outputs, twin.outputs, strict=True))
+            replacement += [layer, twin]
+        elif layer.operator == "QUANTIZE" and (piece := int8_pieces.get(layer.inputs[0])):
+            replacement += _round_trip_as_reshape(layer, piece)
         result += replacement or [layer]
     return result
 
@@ -101,6 +107,27 @@ def _tile_as_resize(layer: Layer) -> Iterator[Layer]:
         "RESIZE_NEAREST_NEIGHBOR", (column, integer_constant("size", size)), (repeated,), options
     )
     yield Layer("RESHAPE", (repeated,), layer.outputs)
+
+
+def _split_in_int8(layer: Layer, writers: dict[Tensor, Layer | None]) -> Layer | None:
+    """The same SPLIT on the values before a DEQUANTIZE.
+
+    Asked for full int8, the converter still leaves the first SPLIT of some GRUs in float."""
+    axis, real = layer.inputs
+    writer = writers[real]
+    if not (writer and writer.operator == "DEQUANTIZE" and writer.inputs[0].dtype == "int8"):
+        return None
+    source = writer.inputs[0]
+    if source.data is not None:
+        return None
+    pieces = tuple(replace(source, name=each.name, shape=each.shape) for each in layer.outputs)
+    return replace(layer, inputs=(axis, source), outputs=pieces)
+
+
+def _round_trip_as_reshape(layer: Layer, piece: Tensor) -> Iterator[Layer]:
+    """A QUANTIZE gives back the bytes that were dequantized, if it goes to the same scale."""
+    if len({(each.dtype, each.scales, each.zero_points) for each in (piece, layer.output)}) == 1:
+        yield Layer("RESHAPE", (piece,), layer.outputs)
 
 
 def dense_as_convolution(layer: Layer) -> list[Layer]:

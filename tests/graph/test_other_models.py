@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from kws_tiny.compiler import compile_graph
+from kws_tiny.compiler import HostModel, compile_graph
 from kws_tiny.device.reference import reference_outputs
 from kws_tiny.graph import Graph, Layer, Tensor, read_graph, write_graph
 from kws_tiny.graph.builder import GraphBuilder, random_inputs
@@ -146,6 +146,30 @@ def test_a_tile_becomes_a_resize():
     values = random_inputs(graph, 2)
     tiled = np.tile(values.reshape(2, 3, 2, 4), (1, 1, 3, 1)).reshape(2, -1)
     assert np.array_equal(run_tflm(write_graph(read_graph(write_graph(graph))), values), tiled)
+
+
+def split_in_float(scale_ratio):
+    """Two of three pieces are quantized again and joined, as in the first step of a GRU."""
+    net = GraphBuilder((1, 24))
+    real = net.add_layer("DEQUANTIZE", [net.input], Tensor("real", (1, 24), "float32"))
+    again = replace(net.input, shape=(1, 8), scales=(net.input.scale * scale_ratio,))
+    pieces = net.split(real, 1, (8, 8, 8))[::2]
+    parts = [net.add_layer("QUANTIZE", [piece], replace(again)) for piece in pieces]
+    return write_graph(net.graph(net.concatenate(parts, 1)))
+
+
+def test_a_split_left_in_float_compiles_to_the_same_bytes():
+    model = split_in_float(1)
+    graph = read_graph(model)
+    values = random_inputs(graph, 40)
+    expected = run_tflm(model, values)
+    assert np.array_equal(HostModel(graph).run(values), expected)
+    assert len(np.unique(expected)) > 100
+
+
+def test_a_float_split_between_two_scales_is_refused():
+    with pytest.raises(KwsError, match="not fully int8"):
+        compile_graph(read_graph(split_in_float(2)))
 
 
 def test_int4_weights_are_widened():
