@@ -126,7 +126,9 @@ def _split_in_int8(layer: Layer, writers: dict[Tensor, Layer | None]) -> Layer |
 
 def _round_trip_as_reshape(layer: Layer, piece: Tensor) -> Iterator[Layer]:
     """A QUANTIZE gives back the bytes that were dequantized, if it goes to the same scale."""
-    if len({(each.dtype, each.scales, each.zero_points) for each in (piece, layer.output)}) == 1:
+    output = layer.output
+    same_scale = (output.scales, output.zero_points) == (piece.scales, piece.zero_points)
+    if same_scale and output.dtype == piece.dtype:
         yield Layer("RESHAPE", (piece,), layer.outputs)
 
 

@@ -101,6 +101,6 @@ def test_the_firmware_link_survives_fuzzing_under_sanitizers(tmp_path):
     corpus.mkdir()
     requests = [Frame(Command.HELLO, 1), *[Frame(Command.STEP, 2, b"\xc0\xdb\xc1")] * 2]
     (corpus / "seed").write_bytes(b"\x10\x03" + b"".join(map(Frame.encode, requests)))
-    # Linux counts pytest's peak memory as the child's, so only its allocations are limited.
+    # The fuzzer inherits pytest's peak resident memory on Linux, so limit its allocations instead.
     limits = ["-runs=300000", "-max_len=600", "-rss_limit_mb=0", "-malloc_limit_mb=2048"]
     subprocess.run([fuzzer, "-seed=1", *limits, corpus], check=True, cwd=tmp_path)
