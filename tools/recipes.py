@@ -25,7 +25,7 @@ _SHIPPED = Path(__file__).parents[1] / "kws_tiny" / "shipped"
 _VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
 _DETECTORS: dict[str, dict[str, Any]] = {
     "commands": {"model": "stream-l", "target_fa": 10, "epochs": 44},
-    "marvin": {"model": "stream-l", "keywords": ["marvin"], "target_fa": 0.25, "epochs": 44},
+    "marvin": {"model": "stream-l", "keywords": ["marvin"], "target_fa": 0.25, "epochs": 64},
     "marvin-check": {
         "model": "stream-check",
         "keywords": ["marvin"],
@@ -33,7 +33,7 @@ _DETECTORS: dict[str, dict[str, Any]] = {
         "seed": 1,
         "epochs": 20,
     },
-    "alexa": {"phrase": "alexa", "voices": _VOICES, "target_fa": 0.5},
+    "alexa": {"phrase": "alexa", "voices": _VOICES, "target_fa": 0.35},
     "alexa-small": {
         "phrase": "alexa",
         "voices": _VOICES,

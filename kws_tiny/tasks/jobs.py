@@ -74,8 +74,11 @@ def _new_job(
     start, larger = architecture.encoder, None
     if start and task.taught_learning_rate and architecture.taught_by:
         larger = _new_job(inputs, labels, architecture.taught_by, task, frontend)
-        if larger.frontend != architecture.frontend and isinstance(task, StreamTask):
-            task = replace(task, mix=replace(task.mix, with_log_mel=True))
+        if isinstance(task, StreamTask):
+            # With an encoder that trains, the cheapest way to refuse real speech would be to
+            # refuse real voices. The larger network's answers tell of the mined negatives instead.
+            mix = replace(task.mix, with_log_mel=larger.frontend != architecture.frontend)
+            task = replace(task, mined_weight=1, mix=mix)
     encoder_rate = task.taught_learning_rate if larger else task.encoder_learning_rate
 
     def network(seed: int) -> Any:

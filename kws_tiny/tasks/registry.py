@@ -20,20 +20,28 @@ WAKE_WORD = StreamTask(
     encoder_learning_rate=None,
     tuned_smoothing_steps=(3, 5, 7),
     most_word_starts=0.06,
-    mix=Mix(cuts_off=True),
+    mined_weight=6,
+    mix=Mix(
+        late_break_share=0.2,
+        late_break=(0.55, 0.68),
+        cut_off=(0.15, 0.42),
+        cuts_per_cut_clip=1.5,
+        quiet_cuts=True,
+    ),
 )
 
 PHRASE = replace(
     WAKE_WORD,
     name="phrase",
-    encoder_dropout=0.35,
+    encoder_dropout=0.25,
+    mined_weight=12,
     taught_learning_rate=0.005,
     tuned_smoothing_steps=(5,),
     target_fa=1,
-    mix=Mix(late_break_share=0.3, varies_voices=True),
+    mix=Mix(late_break_share=0.6, varies_voices=True),
 )
 
-SECOND_STAGE = StreamTask("second-stage", mix=Mix(cuts_off=True, sets=7, negative_sets=7))
+SECOND_STAGE = StreamTask("second-stage", mix=Mix(cut_off=(0.25, 0.85), sets=7, negative_sets=7))
 
 # Commands are short and alike, so half of one, or a splice, is often another.
 COMMANDS = StreamTask(
@@ -45,7 +53,7 @@ COMMANDS = StreamTask(
         part_of_word=(0.15, 0.35),
         mined_syllables_share=0,
         mined_sounds_share=0.35,
-        cuts_off=True,
+        cut_off=(0.25, 0.85),
         room_share=0.15,
         run_on_share=0.12,
         acoustics=Acoustics(0.15, (8, 25), 0.12, 0.18, (5, 25), (15, 70), 0.6, 0.08),

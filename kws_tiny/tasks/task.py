@@ -87,6 +87,9 @@ class StreamTask(Task):
 
     muon: bool = True
     mix: Mix = field(default_factory=Mix)
+    mined_weight: float = 1
+    """How much more a false accept counts in the mined negatives than in the other examples. A few
+    of them in each batch stand for hours of listening."""
 
     def examples(
         self, material: Material, frontend: FrontendSettings, model: Model, seed: int
@@ -96,7 +99,7 @@ class StreamTask(Task):
     def loss(self, logits: Any, labels: Any) -> Any:
         from kws_tiny.training.objective import stream_loss
 
-        return stream_loss(logits, labels)
+        return stream_loss(logits, labels, self.mined_weight)
 
     def metric(self, run: Run, material: Material) -> Callable[[Predict], float]:
         scenes = [each for sources in self.scenes(run, material).values() for each in sources]

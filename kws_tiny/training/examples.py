@@ -13,6 +13,8 @@ from kws_tiny.training.sounds import Sounds, Spoken
 
 NO_KEYWORD = -1
 """The label of audio that is silence or unknown, whichever the model likes."""
+MINED = -2
+"""The same, for a stretch that was mined from long negatives."""
 
 
 class Examples(NamedTuple):

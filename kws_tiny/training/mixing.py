@@ -159,9 +159,14 @@ class Mixer:
         places = random_rows(rng, len(bank), *shape, (hop * tempo[0], hop * tempo[1]))
         return band_power(bank[places]) * _from_db(gain_db)
 
-    def __call__(self, speech: np.ndarray, rng: np.random.Generator) -> Mixture:
-        """`speech` holds levels shaped (rows, frames, bands), at the front end's hop."""
+    def __call__(
+        self, speech: np.ndarray, rng: np.random.Generator, quiet: np.ndarray | None = None
+    ) -> Mixture:
+        """`speech` holds levels shaped (rows, frames, bands), at the front end's hop. The rows that
+        `quiet` marks get no talk, music or noise, but only the microphone's hiss."""
         background, has_talk = self.backgrounds(rng, *speech.shape[:2])
+        if quiet is not None:
+            background[quiet], has_talk[quiet] = 0, False
         levels = self.record(rng, speech, background)
         return Mixture(features_of_levels(self._frontend, levels), has_talk, levels)
 

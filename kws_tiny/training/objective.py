@@ -4,7 +4,7 @@ from typing import Any
 
 from kws_tiny.models.framework import tf
 from kws_tiny.runs.models import FIRST_KEYWORD_CLASS
-from kws_tiny.training.examples import NO_KEYWORD
+from kws_tiny.training.examples import MINED
 
 _LABEL_SMOOTHING = 0.05
 _SILENCE_CLASS = 0
@@ -40,17 +40,18 @@ def clip_loss(logits: Any, labels: Any) -> Any:
     return tf.reduce_mean(loss)
 
 
-def stream_loss(logits: Any, labels: Any) -> Any:
+def stream_loss(logits: Any, labels: Any, mined_weight: float) -> Any:
     """Max pooling (Sun et al. 2016): the word must peak at some decision, no other keyword may at
-    any, and silence must hold at all. An example labelled NO_KEYWORD may be silence or unknown."""
+    any, and silence must hold at all. An example without a class may be silence or unknown."""
     losses = _cross_entropy(logits, labels)
     # Pooling over three neighbours asks for a peak that survives the detector's smoothing.
     losses = tf.nn.avg_pool1d(losses[:, :, None], min(3, logits.shape[1]), 1, "VALID")[:, :, 0]
     pooled = tf.where(
         tf.equal(labels, _SILENCE_CLASS), tf.reduce_mean(losses, 1), tf.reduce_min(losses, 1)
     )
-    pooled *= tf.cast(tf.not_equal(labels, NO_KEYWORD), tf.float32)
+    pooled *= tf.cast(labels >= 0, tf.float32)
     others = 1 - tf.one_hot(labels, logits.shape[-1])[:, None, :]
     wrong = (tf.nn.softmax(logits) * others)[:, :, FIRST_KEYWORD_CLASS:]
     false_peaks = -tf.math.log(1.001 - tf.reduce_max(wrong, axis=1))
-    return tf.reduce_mean(pooled + tf.reduce_sum(false_peaks, axis=1))
+    weights = tf.where(tf.equal(labels, MINED), float(mined_weight), 1.0)
+    return tf.reduce_mean(pooled + weights * tf.reduce_sum(false_peaks, axis=1))

@@ -14,6 +14,7 @@ from kws_tiny.training.material import Material, Pool
 _LONGEST_CLIP_SAMPLES = 30 * SAMPLE_RATE_HZ
 _SAVED_ERROR_WEIGHT = 10
 _PROBED_CLIPS = 500
+_CUT_SHORT_SHARE = 0.7
 STEADY_SHARE = 0.15
 
 Spoken = tuple[np.ndarray, int, int]
@@ -64,12 +65,37 @@ class Sounds:
     def _clip(self, index: int) -> np.ndarray:
         return self._material.clips.store.read(index, count=_LONGEST_CLIP_SAMPLES)
 
+    def _probe(self, label: int) -> list[int]:
+        rng, draw = np.random.default_rng(0), self._by_class[label]
+        return [draw(rng) for _ in range(_PROBED_CLIPS)]
+
+    @cached_property
+    def _whole_word_samples(self) -> dict[int, float]:
+        """For each class of words, a length that the clips which are cut short do not sway."""
+        lengths = {
+            label: np.diff([self._span(index) for index in self._probe(label)])
+            for label, draw in enumerate(self._by_class)
+            if len(draw) and label != self.silence_class
+        }
+        return {label: float(np.percentile(each, 75)) for label, each in lengths.items()}
+
+    def is_cut_short(self, word: Spoken, label: int) -> bool:
+        """A closely trimmed clip also ends while it is loud, but it has a whole word's length."""
+        audio, start, end = word
+        whole = self._whole_word_samples.get(label, 0)
+        return end - start < _CUT_SHORT_SHARE * whole and is_cut_off(audio)
+
     @cached_property
     def cut_off_share(self) -> float:
-        """Of clips that end within their word, for the keyword with the most of them."""
-        rng, keywords = np.random.default_rng(0), self._by_class[FIRST_KEYWORD_CLASS:]
-        probes = ((self._clip(draw(rng)) for _ in range(_PROBED_CLIPS)) for draw in keywords)
-        return max(sum(map(is_cut_off, clips)) for clips in probes) / _PROBED_CLIPS
+        """Of clips that are cut short, for the keyword with the most of them."""
+        counts = (
+            sum(
+                self.is_cut_short((self._clip(at), *self._span(at)), label)
+                for at in self._probe(label)
+            )
+            for label in range(FIRST_KEYWORD_CLASS, len(self._by_class))
+        )
+        return max(counts) / _PROBED_CLIPS
 
     @property
     def has_unknown_words(self) -> bool:

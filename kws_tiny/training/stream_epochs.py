@@ -26,12 +26,12 @@ from kws_tiny.training.epochs import (
     longest_mask_frames,
     steps_per_epoch,
 )
-from kws_tiny.training.examples import NO_KEYWORD, Examples
+from kws_tiny.training.examples import MINED, NO_KEYWORD
 from kws_tiny.training.feature_cache import ahead, cached_set, code_key
 from kws_tiny.training.material import Material
 from kws_tiny.training.mixes import Mix
 from kws_tiny.training.mixing import Mixer, background_banks, can_mix
-from kws_tiny.training.stream_examples import StreamExamples
+from kws_tiny.training.stream_examples import Drawn, StreamExamples
 
 _MINED_PER_BATCH, _RANDOM_PER_BATCH = 20, 4
 _DRAWN_PER_BATCH = BATCH_SIZE - _MINED_PER_BATCH - _RANDOM_PER_BATCH
@@ -66,22 +66,24 @@ class StreamEpochs:
         banks = cached_set(key, [0], lambda rng: background_banks(rng, *pools, self._frontend))
         return Mixer(banks, self._mix.acoustics, self._frontend)
 
-    def _mixed(self, speech: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _mixed(
+        self, speech: np.ndarray, rng: np.random.Generator, quiet: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Features, and which rows have talk. For a teacher, each frame's levels follow it."""
         if not can_mix(self._frontend):
             return speech, np.zeros(len(speech), bool)
-        features, has_talk, levels = self._mixer(speech, rng)
+        features, has_talk, levels = self._mixer(speech, rng, quiet)
         return np.dstack([features, levels]) if self._mix.with_log_mel else features, has_talk
 
     def _as_log_mel(self, levels: np.ndarray) -> np.ndarray:
         every = _USUAL_HOP_SAMPLES // self._frontend.hop_samples
         return LogMel().to_float(levels[:, ::every] @ band_levels.to_log_mel_bands(self._frontend))
 
-    def _examples(self, epoch: int) -> Examples:
+    def _examples(self, epoch: int) -> Drawn:
         draw = partial(self._source.draw, count=self.steps * _DRAWN_PER_BATCH)
-        return Examples(*cached_set(self.key, [self._seed, 0, epoch % self._sets], draw))
+        return Drawn(*cached_set(self.key, [self._seed, 0, epoch % self._sets], draw))
 
-    def _prepare(self, epoch: int) -> tuple[Examples, np.ndarray]:
+    def _prepare(self, epoch: int) -> tuple[Drawn, np.ndarray]:
         """An epoch's examples, and the long mixed negatives that it mines."""
         count = min(_MOST_NEGATIVE_ROWS, _NEGATIVE_ROWS_PER_STEP * self.steps)
         draw = partial(self._source.negatives, count=count)
@@ -120,7 +122,7 @@ class StreamEpochs:
         return negatives[rows[:, None], starts[:, None] + np.arange(frames)]
 
     def _batches(
-        self, drawn: Examples, mined: np.ndarray, rng: np.random.Generator
+        self, drawn: Drawn, mined: np.ndarray, rng: np.random.Generator
     ) -> Iterator[Batch]:
         order = rng.permutation(len(drawn.labels)).reshape(self.steps, -1)
         mask_frames = longest_mask_frames(self._frontend, self._model)
@@ -132,12 +134,12 @@ class StreamEpochs:
                 speech = at_uneven_tempo(speech, self._source.word_end_frame, rng, hop)
             if self._mix.varies_voices and is_spectrum:
                 speech = random_spectral_gain(speech, rng, hop)
-            features, has_talk = self._mixed(speech, rng)
+            features, has_talk = self._mixed(speech, rng, drawn.stops_dead[rows])
             labels = np.where(has_talk & (labels == silence), NO_KEYWORD, labels)
             features, levels = np.dsplit(np.vstack([features, negatives]), [self._frontend.width])
             features = spec_augment(
                 features, mask_frames, rng, self._mix.masked_share, is_spectrum=is_spectrum
             )
-            labels = np.append(labels, np.full(len(negatives), NO_KEYWORD))
+            labels = np.append(labels, np.full(len(negatives), MINED))
             for_teacher = [self._as_log_mel(levels)] if self._mix.with_log_mel else []
             yield (self._frontend.to_float(features), labels, *for_teacher)

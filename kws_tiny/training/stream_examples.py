@@ -1,6 +1,7 @@
 """Examples for a model that listens all the time: a few decisions each, aligned to a word's end."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,21 @@ _LAST_DECISION_AFTER_WORD_S = (0.24, 0.32)
 _NEGATIVE_S = 8
 _CROSSFADE_SAMPLES = 240
 _ROOMS = 200
+
+
+class Drawn(NamedTuple):
+    """Examples before their backgrounds are added."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    stops_dead: np.ndarray
+    """Whether each has its label from a sudden stop, which a background would hide."""
+
+
+class _Example(NamedTuple):
+    audio: np.ndarray
+    label: int = NO_KEYWORD
+    stops_dead: bool = False
 
 
 def _samples(rng: np.random.Generator, shortest_s: float, longest_s: float) -> int:
@@ -75,20 +91,17 @@ class StreamExamples:
         noisy = Surroundings(self._sounds.noise, Harshness(room_share=0))
         self._surroundings = None if can_mix(frontend) else noisy
 
-    def draw(self, rng: np.random.Generator, count: int) -> Examples:
-        features, labels = [], []
-        for _ in range(count):
-            audio, label = self._example(rng)
-            features.append(self._frames_of(to_pcm(audio)))
-            labels.append(label)
-        return Examples(np.stack(features), np.array(labels))
+    def draw(self, rng: np.random.Generator, count: int) -> Drawn:
+        examples = (self._example(rng) for _ in range(count))
+        rows = [(self._frames_of(to_pcm(audio)), *facts) for audio, *facts in examples]
+        return Drawn(*map(np.array, zip(*rows, strict=True)))
 
     def negatives(self, rng: np.random.Generator, count: int) -> Examples:
         """Long stretches without a keyword, to mine for what the model gets wrong."""
         features = [self._frames_of(to_pcm(self._negative(rng))) for _ in range(count)]
         return Examples(np.stack(features), np.full(count, NO_KEYWORD))
 
-    def _example(self, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+    def _example(self, rng: np.random.Generator) -> _Example:
         sounds = self._sounds
         after_word = self._wait_samples + _samples(rng, *_LAST_DECISION_AFTER_WORD_S)
         if rng.random() < self.mix.keyword_share:
@@ -97,22 +110,21 @@ class StreamExamples:
             # Keywords are spliced too, or the joint alone would give the near misses away.
             if rng.random() < self.mix.spliced_keyword_share:
                 word = _spliced(word, sounds.word(rng, label), rng.uniform(0.3, 0.7))
-            else:
-                word = self._at_times_cut_off(rng, word)
-            return self._scene(rng, *word, after_word), label
+                return _Example(self._scene(rng, *word, after_word), label)
+            return self._at_times_cut_off(rng, word, label, after_word)
         kind = rng.random()
         if kind < self.mix.near_miss_share:
-            return self._scene(rng, *self._near_miss(rng), after_word), NO_KEYWORD
+            return _Example(self._scene(rng, *self._near_miss(rng), after_word))
         if kind < 0.5:
-            return self._scene(rng, *self._unknown(rng), after_word), sounds.unknown_class
+            return self._unknown(rng, after_word)
         if kind < 0.62:
             word = sounds.other_word(rng, backwards=False)
-            return self._scene(rng, *word, _samples(rng, -0.2, 1.2)), NO_KEYWORD
+            return _Example(self._scene(rng, *word, _samples(rng, -0.2, 1.2)))
         if kind < 0.88:
-            return self._part_of_keyword(rng), NO_KEYWORD
+            return self._part_of_keyword(rng)
         if kind < 0.93:
-            return self._no_speech(rng, self._count, sounds.household), NO_KEYWORD
-        return self._no_speech(rng, self._count, sounds.background), sounds.silence_class
+            return _Example(self._no_speech(rng, self._count, sounds.household))
+        return _Example(self._no_speech(rng, self._count, sounds.background), sounds.silence_class)
 
     def _no_speech(self, rng: np.random.Generator, count: int, sound: Sound) -> np.ndarray:
         """A sound that lasts, or sounds that start and stop as words do."""
@@ -125,23 +137,28 @@ class StreamExamples:
             at += len(noise) + _samples(rng, 0.3, 1.2)
         return audio
 
-    def _unknown(self, rng: np.random.Generator) -> Spoken:
+    def _unknown(self, rng: np.random.Generator, after_word: int) -> _Example:
         """A corpus has few other words, so some are made up."""
         sounds, kind = self._sounds, rng.random()
         if sounds.has_speech and kind < 0.25:
             audio = self._syllables(rng)
-            return audio, 0, len(audio)
+            word = audio, 0, len(audio)
+            return _Example(self._scene(rng, *word, after_word), sounds.unknown_class)
         word = sounds.other_word(rng, backwards=kind > 0.92)
         if 0.25 < kind < 0.45:
-            return _spliced(word, sounds.other_word(rng, backwards=False), rng.uniform(0.25, 0.6))
-        return self._at_times_cut_off(rng, word)
+            word = _spliced(word, sounds.other_word(rng, backwards=False), rng.uniform(0.25, 0.6))
+            return _Example(self._scene(rng, *word, after_word), sounds.unknown_class)
+        return self._at_times_cut_off(rng, word, sounds.unknown_class, after_word)
 
-    def _at_times_cut_off(self, rng: np.random.Generator, word: Spoken) -> Spoken:
-        if not self.mix.cuts_off or rng.random() >= min(0.15, 3 * self._sounds.cut_off_share):
-            return word
-        audio, start, end = word
-        end = start + max(1, int(rng.uniform(0.25, 0.85) * (end - start)))
-        return audio[:end], start, end
+    def _at_times_cut_off(
+        self, rng: np.random.Generator, word: Spoken, label: int, after_word: int
+    ) -> _Example:
+        (audio, start, end), mix, sounds = word, self.mix, self._sounds
+        stops_dead = mix.quiet_cuts and sounds.is_cut_short(word, label)
+        if mix.cut_off and rng.random() < min(0.15, mix.cuts_per_cut_clip * sounds.cut_off_share):
+            end = start + max(1, int(rng.uniform(*mix.cut_off) * (end - start)))
+            audio, stops_dead = audio[:end], mix.quiet_cuts
+        return _Example(self._scene(rng, audio, start, end, after_word), label, stops_dead)
 
     def _syllables(self, rng: np.random.Generator) -> np.ndarray:
         """A word's length of running speech, cut where it is quietest, to stand alone."""
@@ -163,33 +180,43 @@ class StreamExamples:
             return _spliced(keyword, other, share)
         return _spliced(other, keyword, 1 - share)
 
-    def _part_of_keyword(self, rng: np.random.Generator) -> np.ndarray:
+    def _part_of_keyword(self, rng: np.random.Generator) -> _Example:
         """Half a word must not fire: not yet finished, broken off, or without its start."""
         audio, start, end = self._sounds.word(rng, self._sounds.keyword_class(rng))
         part, kind = int(rng.uniform(*self.mix.part_of_word) * (end - start)), rng.random()
         if kind < 0.25:
-            return self._scene(rng, audio, start, end, start + part - end)
+            return _Example(self._scene(rng, audio, start, end, start + part - end))
         if kind < 0.8:
             # A voice takes a moment to die away.
             fade = _samples(rng, 0.02, 0.12)
-            if self.mix.late_break_share and rng.random() < self.mix.late_break_share:
-                part, fade = int(rng.uniform(0.6, 0.82) * (end - start)), _samples(rng, 0.01, 0.035)
+            if is_late := rng.random() < self.mix.late_break_share:
+                part = int(rng.uniform(*self.mix.late_break) * (end - start))
+                fade = _samples(rng, 0.01, 0.035)
             broken = _fade_out(audio[: start + part], fade)
             after_word = self._wait_samples + _samples(rng, 0.2, 0.6)
-            return self._scene(rng, broken, start, start + part, after_word)
+            heard = self._scene(rng, broken, start, start + part, after_word, runs_on=not is_late)
+            return _Example(heard, stops_dead=is_late)
         part = part * 3 // 4
-        return self._scene(rng, audio[end - part :], 0, part, _samples(rng, 0.2, 0.6))
+        return _Example(self._scene(rng, audio[end - part :], 0, part, _samples(rng, 0.2, 0.6)))
 
     def _scene(
-        self, rng: np.random.Generator, clip: np.ndarray, start: int, end: int, after_word: int
+        self,
+        rng: np.random.Generator,
+        clip: np.ndarray,
+        start: int,
+        end: int,
+        after_word: int,
+        *,
+        runs_on: bool = True,
     ) -> np.ndarray:
         """A word that ends `after_word` samples before the example does, at times amid speech."""
         count, level = self._count, augment.rms(clip[start:end])
         offset = count - after_word - end
         audio = cut(clip, -offset, count)
         # Were a cut-off word followed by speech, it would be like any word that starts the same.
-        stops = self.mix.cuts_off and len(clip) - end < _CROSSFADE_SAMPLES
-        for chance, is_before in ((0.15, True), (self.mix.run_on_share * (not stops), False)):
+        if self.mix.cut_off and len(clip) - end < _CROSSFADE_SAMPLES:
+            runs_on = False
+        for chance, is_before in ((0.15, True), (self.mix.run_on_share * runs_on, False)):
             if rng.random() < chance:
                 speech = self._talk(rng, SAMPLE_RATE_HZ)
                 speech = augment.at_rms(speech, level * rng.uniform(0.4, 1.3))

@@ -19,10 +19,10 @@ VOICE = SPEECH * (np.arange(len(SPEECH)) < len(SPEECH) // 2)
 ONLY_NOISE = {"talk_share": 0, "music_share": 0, "noise_share": 1, "hiss_share": 0}
 
 
-def mixed(rows=400, **acoustics):
+def mixed(rows=400, quiet=None, **acoustics):
     voice, noise = bank_frames([VOICE, NOISE])
     mixer = Mixer([noise] * 3, Acoustics(**acoustics))
-    return mixer(np.stack([voice[::2]] * rows), np.random.default_rng(1))
+    return mixer(np.stack([voice[::2]] * rows), np.random.default_rng(1), quiet)
 
 
 def contrast_db(features):
@@ -44,6 +44,14 @@ def test_talk_is_reported_for_the_rows_that_have_it():
     is_audible = mixture.features[:, 80:, 5:15].mean(axis=(1, 2)) > -100
     np.testing.assert_array_equal(mixture.has_talk, is_audible)
     assert 150 < is_audible.sum() < 250
+
+
+def test_a_quiet_row_gets_no_background_and_the_others_keep_theirs():
+    quiet, acoustics = np.arange(400) % 2 == 0, {"talk_share": 1, "hiss_share": 0}
+    usual, mixture = mixed(**acoustics), mixed(quiet=quiet, **acoustics)
+    np.testing.assert_array_equal(mixture.has_talk, ~quiet)
+    np.testing.assert_array_equal(mixture.features[~quiet], usual.features[~quiet])
+    assert mixture.features[quiet, 80:, 5:15].mean(axis=(1, 2)).max() < -100
 
 
 def test_a_band_limit_takes_away_the_highest_bands():
