@@ -18,7 +18,7 @@ WAKE_WORD = StreamTask(
     "wake-word",
     wait_ms=100,
     encoder_learning_rate=None,
-    tuned_smoothing_steps=(3, 5, 7),
+    tuned_smoothing_steps=(3, 5, 7, 9),
     most_word_starts=0.06,
     mined_weight=6,
     mix=Mix(
