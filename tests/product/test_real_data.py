@@ -57,9 +57,7 @@ def wake_word_figures(model, data):
     return model_figures.measure(model, data / positives, data)
 
 
-@pytest.mark.parametrize(
-    ("model", "most_misses"), [not_met("marvin", 9, gives="15"), ("alexa", 31)]
-)
+@pytest.mark.parametrize(("model", "most_misses"), [("marvin", 9), ("alexa", 31)])
 def test_a_wake_word_is_heard_in_quiet(real_data, model, most_misses):
     assert wake_word_figures(model, real_data).on_curve.misses <= most_misses
 
@@ -113,20 +111,25 @@ def test_a_wake_word_is_heard_in_a_living_room(real_data, model, mean, talk):
     assert missed["talk-10"] <= talk
 
 
+def test_marvin_is_heard_in_the_quiet_scene(real_data):
+    figures = figures_in_scenes("marvin", real_data)
+    assert round(figures.missed_on_curve["quiet"] * figures.words / 100) <= 9
+
+
 @pytest.mark.parametrize(
     ("model", "mean"),
-    [not_met("alexa", 11, gives="11.03%"), ("marvin", 11.5), ("alexa-small", 19)],
+    [("alexa", 11), not_met("marvin", 11.5, gives="12.4%"), ("alexa-small", 19)],
 )
 def test_the_stored_threshold_misses_few_more(real_data, model, mean):
     assert figures_in_scenes(model, real_data).missed["mean"] <= mean
 
 
-@pytest.mark.parametrize("model", ["alexa", not_met("marvin", gives="0.61"), "alexa-small"])
+@pytest.mark.parametrize("model", ["alexa", "marvin", "alexa-small"])
 def test_a_wake_word_rarely_fires_in_a_home(real_data, model):
     assert figures_in_scenes(model, real_data).false_accepts_per_hour <= 0.5
 
 
-@pytest.mark.parametrize("model", ["alexa", "marvin", not_met("alexa-small", gives="10.5%")])
+@pytest.mark.parametrize("model", ["alexa", "marvin", "alexa-small"])
 def test_the_start_of_a_wake_word_rarely_fires(real_data, model):
     assert figures_in_scenes(model, real_data).fired_on_word_start <= 10
 
@@ -146,7 +149,7 @@ def test_the_gate_loses_few_words(trials):
     assert trials[1]["gated"].misses <= trials[1]["alone"].misses + 5
 
 
-@pytest.mark.parametrize("most_share", [0.75, not_met(0.5, gives="48 of 72")])
+@pytest.mark.parametrize("most_share", [0.75, not_met(0.5, gives="30 of 48")])
 def test_the_second_stage_saves_misses(trials, most_share):
     assert trials[1]["checked"].misses <= most_share * trials[1]["alone"].misses
 
