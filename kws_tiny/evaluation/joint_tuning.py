@@ -18,6 +18,7 @@ from kws_tiny.evaluation.tuning import (
 from kws_tiny.pipeline.plan import Pipeline
 from kws_tiny.pipeline.verifiers import check
 from kws_tiny.runs.folder import Run
+from kws_tiny.runs.manifest import LONGEST_HANGOVER_MS
 from kws_tiny.runs.records import SCORE_ONE
 from kws_tiny.runs.verifiers import SecondStage
 from kws_tiny.support.errors import KwsError
@@ -35,7 +36,12 @@ def both_listening(run: Run) -> Run:
     name = f"{run.model.name} (second stage)"
     models = (run.model, _second_stage(run).model.with_changes(name=name))
     decoders = (run.decoder, run.decoder.with_changes(name=name, model=name, output=None))
-    return run.with_parts(models=models, decoders=decoders, verifiers=())
+    if gate := run.manifest.gate:
+        # On the device, a candidate holds the gate open until its verdict, however late it comes.
+        stage = _second_stage(run)
+        delay_ms = round(1000 * stage.delay_steps * run.interval_s(stage.model))
+        gate = gate.with_changes(hangover_ms=min(gate.hangover_ms + delay_ms, LONGEST_HANGOVER_MS))
+    return run.with_parts(models=models, decoders=decoders, verifiers=(), gate=gate)
 
 
 def verdicts(pipeline: Pipeline, stream: Stream) -> list[Event]:

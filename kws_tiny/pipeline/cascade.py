@@ -6,7 +6,7 @@ from kws_tiny.frontends import SAMPLE_RATE_HZ, FrontendSettings
 from kws_tiny.pipeline.bundle import build_bundle
 from kws_tiny.runs.combine import with_liveness_model, with_second_stage, with_speaker_model
 from kws_tiny.runs.folder import Run, open_run
-from kws_tiny.runs.manifest import Gate
+from kws_tiny.runs.manifest import LONGEST_HANGOVER_MS, Gate
 from kws_tiny.speaker.profiles import (
     Profiles,
     made_by,
@@ -17,13 +17,11 @@ from kws_tiny.speaker.profiles import (
 )
 from kws_tiny.support.errors import KwsError
 
-_LONGEST_SETTLING_MS = 10_000
-
 
 def _gate_for(frontend: FrontendSettings) -> Gate:
     """A gate that closed sooner would leave the last sound in the front end's noise estimate."""
     settling_ms = frontend.settling_frames * frontend.hop_samples * 1000 // SAMPLE_RATE_HZ
-    return Gate(hangover_ms=max(Gate().hangover_ms, min(settling_ms, _LONGEST_SETTLING_MS)))
+    return Gate(hangover_ms=max(Gate().hangover_ms, min(settling_ms, LONGEST_HANGOVER_MS)))
 
 
 def _with_people(run: Run, enrolled: Profiles, path: Path) -> Run:

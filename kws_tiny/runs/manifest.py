@@ -14,12 +14,14 @@ from kws_tiny.runs.verifiers import AnyVerifier, LivenessCheck, SecondStage, Spe
 MAX_MODELS = 16
 """Also the most decoders, verifiers and modes. The firmware keeps sets of them in 16 bits."""
 
+LONGEST_HANGOVER_MS = 10_000
+
 
 class Gate(Record):
     """Lets audio through to the front end only around sounds that rise above the background."""
 
     look_back_ms: int = Field(default=320, ge=0, le=2000)
-    hangover_ms: int = Field(default=700, ge=100, le=10_000)
+    hangover_ms: int = Field(default=700, ge=100, le=LONGEST_HANGOVER_MS)
 
 
 class Mode(Record):
