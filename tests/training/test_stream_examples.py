@@ -63,6 +63,7 @@ def test_the_words_that_are_cut_short_are_the_ones_kept_quiet(tmp_path):
         clip = half_of(say("rise", np.random.default_rng(speaker)))
         write_wav(tmp_path / "rise" / f"s{speaker}_nohash_1.wav", clip)
     mix = replace(WAKE_WORD.mix, room_share=0, run_on_share=0, spliced_keyword_share=0)
+    mix = replace(mix, late_break_share=0)
     features, labels, stops_dead = drawn_from(tmp_path, mix)
     lengths = loud_frames(features).sum(axis=1)
     cut, whole = (lengths[(labels == 2) & (stops_dead == each)] for each in (True, False))
